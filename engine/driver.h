@@ -59,6 +59,7 @@ struct queue {
 	int fd;
 	/* Frames discarded in either direction. The queue's thread writes it, and any reads it. */
 	_Atomic uint64_t dropped;
+	struct capture_tap *tap; /* the engine's, while it writes a capture file */
 };
 
 /* Where a datagram names the core that it is for. A device with several queues should steer by

@@ -57,6 +57,8 @@ static const struct setting table[] = {
 	{ FIELD(gateway), .form = FORM_TEXT },
 	{ FIELD(prefix_length), FORM_COUNT, 24, 1, 32, "1 to 32" },
 	{ FIELD(vlan), FORM_COUNT, 0, 0, 4094, "1 to 4094, or 0 for none" },
+	{ FIELD(capture), .form = FORM_TEXT },
+	{ FIELD(capture_max), FORM_SIZE, GIB, 64 * KIB, 1024 * GIB, "64KiB to 1024GiB" },
 };
 
 static_assert(sizeof(enum rpost_idle) == sizeof(uint32_t), "it is stored as a count is");

@@ -221,6 +221,11 @@ struct rpost_node_options {
 	const char *key_file; /* as rpost_key_file_create() writes it, with a line for each key */
 	uint32_t key_count;
 	const struct rpost_key *keys;
+
+	/* A new pcap file for the node's datagrams, or a folder to make one in. Shared memory
+	 * carries none. See doc/capture.md. */
+	const char *capture;
+	uint64_t capture_max; /* the bytes at which that file is ended. Default 1 GiB */
 };
 #define RPOST_NODE_OPTIONS_INIT RPOST_SIZED(rpost_node_options)
 
@@ -290,6 +295,9 @@ struct rpost_counters {
 	/* Packets, and handshakes over shared memory, that a cluster key keeps out. */
 	uint64_t packets_unauthentic; /* forged, damaged, under another key or none, or a reset */
 	uint64_t packets_replayed; /* seen before, or too old to tell; networks repeat some too */
+	/* With the setting `capture`: datagrams in its file, and those that could not be. */
+	uint64_t packets_captured;
+	uint64_t packets_uncaptured;
 };
 #define RPOST_COUNTERS_INIT RPOST_SIZED(rpost_counters)
 
