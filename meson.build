@@ -1,20 +1,36 @@
 project(
   'ringpost',
   'c',
-  version: '0.1.0',
-  meson_version: '>= 0.61',
+  version: '1.0.0',
+  meson_version: '>= 0.63',
   default_options: ['c_std=c11', 'cpp_std=c++17', 'buildtype=release', 'debug=true', 'warning_level=2'],
 )
 
 add_project_arguments('-D_GNU_SOURCE', '-Wconversion', '-Wshadow', '-Wstrict-prototypes',
                       '-Wmissing-prototypes', language: 'c')
 
+# As a subproject, only the library is built unless more is asked for.
+wanted = {}
+foreach name : ['dpdk', 'man', 'programs', 'tests']
+  wanted += {name: get_option(name).disable_auto_if(meson.is_subproject())}
+endforeach
+
 cc = meson.get_compiler('c')
 threads = dependency('threads')
 liburing = dependency('liburing', version: '>= 2.3')
 libsodium = dependency('libsodium')
-libdpdk = dependency('libdpdk', version: '>= 22.11', required: get_option('dpdk'), include_type: 'system')
-criterion = dependency('criterion', required: get_option('tests'), include_type: 'system')
+libdpdk = dependency('libdpdk', version: '>= 22.11', required: wanted['dpdk'], include_type: 'system')
+criterion = dependency('criterion', required: wanted['tests'], include_type: 'system')
+
+# Modules, and programs that only other programs run, are installed here.
+private_name = 'ringpost-' + meson.project_version()
+private_folder = get_option('libdir') / private_name
+bindir_to_libdir = get_option('libdir')
+foreach part : get_option('bindir').split('/')
+  bindir_to_libdir = '..' / bindir_to_libdir
+endforeach
+# The installed commands find the library under any prefix, without ldconfig.
+command_rpath = get_option('prefix') == '/usr' ? '' : '$ORIGIN' / bindir_to_libdir
 
 public_includes = include_directories('engine/include')
 private_includes = include_directories('engine/include', 'engine', 'drivers')
@@ -35,7 +51,6 @@ library_dependencies = [threads, liburing, libsodium, cc.find_library('dl')]
 library = both_libraries(
   'ringpost',
   engine_sources + driver_sources,
-  c_args: ['-DMODULE_FOLDER="@0@"'.format(get_option('prefix') / get_option('libdir'))],
   include_directories: private_includes,
   dependencies: library_dependencies,
   gnu_symbol_visibility: 'hidden',
@@ -47,12 +62,24 @@ library = both_libraries(
 install_headers('engine/include/ringpost.h', 'engine/include/ringpost_frames.h',
                 'engine/include/ringpost_gateway.h', 'engine/include/ringpost_sim.h')
 
+import('pkgconfig').generate(
+  library,
+  description: 'Messaging between named endpoints, over rings, shared memory, UDP and DPDK',
+)
+
 # What users get: the public header and the shared library.
 ringpost = declare_dependency(
   include_directories: public_includes,
   link_with: library.get_shared_lib(),
   dependencies: threads,
 )
+meson.override_dependency('ringpost', ringpost, static: false)
+ringpost_static = declare_dependency(
+  include_directories: public_includes,
+  link_with: library.get_static_lib(),
+  dependencies: threads,
+)
+meson.override_dependency('ringpost', ringpost_static, static: true)
 # For tests of the parts: every header and every symbol.
 ringpost_internals = declare_dependency(
   include_directories: private_includes,
@@ -70,12 +97,15 @@ if libdpdk.found()
     gnu_symbol_visibility: 'hidden',
     override_options: ['c_std=gnu11'],
     install: true,
+    install_dir: private_folder,
   )
 endif
 
-subdir('tools')
-subdir('bench')
-subdir('doc/examples')
+if wanted['programs'].allowed()
+  subdir('tools')
+  subdir('bench')
+  subdir('doc/examples')
+endif
 if criterion.found()
-  subdir('tests')
+  subdir(wanted['programs'].allowed() ? 'tests' : 'tests/unit')
 endif

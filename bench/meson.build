@@ -39,6 +39,14 @@ ringpost_bench = executable(
   'sides/udp.c',
   dependencies: [ringpost, node_flags, jansson, bench_side],
   install: true,
+  install_dir: private_folder,
+  install_rpath: '$ORIGIN/..',
+)
+# It looks for its baselines beside itself, and they do not belong among the commands.
+install_symlink(
+  'ringpost-bench',
+  pointing_to: bindir_to_libdir / private_name / 'ringpost-bench',
+  install_dir: get_option('bindir'),
 )
 
 # Each peer has a program of its own, so that ringpost-bench neither links nor loads any.
@@ -52,6 +60,7 @@ if libdpdk.found()
     dependencies: [libdpdk, bench_side],
     override_options: ['c_std=gnu11'],
     install: true,
+    install_dir: private_folder,
   )
 endif
 
@@ -63,6 +72,7 @@ foreach name, module : {'ucx': 'ucx-uct', 'zmq': 'libzmq'}
       'peers' / name + '.c',
       dependencies: [peer, bench_side],
       install: true,
+      install_dir: private_folder,
     )
   endif
 endforeach
@@ -72,6 +82,6 @@ if find_program('escript', required: false).found()
     input: 'peers/erlang.escript',
     output: 'ringpost-bench-erlang',
     copy: true,
-    install_dir: get_option('bindir'),
+    install_dir: private_folder,
   )
 endif

@@ -5,6 +5,7 @@
 
 #include "error.h"
 #include "frames.h"
+#include "module.h"
 #include "node.h"
 #include "uring/uring.h"
 
@@ -12,33 +13,14 @@
 /* For dedicated endpoints, when no `cpus` tell how many there can be. Each costs a pool. */
 #define SPARE_QUEUES 3
 
-/* The module lies beside the shared library. A static program has only the installed one. */
-static void find_module(char path[PATH_MAX])
-{
-	Dl_info self;
-	const char *slash = dladdr(&socket_driver, &self) ? strrchr(self.dli_fname, '/') : NULL;
-
-	if (slash)
-		(void)snprintf(path, PATH_MAX, "%.*s/" DPDK_MODULE, (int)(slash - self.dli_fname),
-			       self.dli_fname);
-	if (!slash || !strstr(slash, "/libringpost.so"))
-		(void)snprintf(path, PATH_MAX, "%s", MODULE_FOLDER "/" DPDK_MODULE);
-}
-
-/* It is never unloaded: EAL starts once in a process, and its threads run until the end. */
 static int load_dpdk(const struct driver **driver, struct rpost_error *error)
 {
-	char path[PATH_MAX];
-
-	find_module(path);
-	void *module = dlopen(path, RTLD_NOW | RTLD_GLOBAL | RTLD_NODELETE);
-
-	*driver = module ? dlsym(module, DPDK_DRIVER_SYMBOL) : NULL;
+	*driver = module_load(DPDK_MODULE, DPDK_DRIVER_SYMBOL);
 	if (*driver)
 		return 0;
 	return fail(error, -ENODEV,
-		    "the dpdk driver cannot be loaded (%s); install libdpdk-dev and build ringpost "
-		    "again, or choose the driver auto",
+		    "the dpdk driver cannot be loaded (%s); install the package ringpost-dpdk, "
+		    "or build ringpost with libdpdk-dev, or choose the driver auto",
 		    dlerror()); /* NOLINT(concurrency-mt-unsafe): glibc's is per thread */
 }
 

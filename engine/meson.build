@@ -69,6 +69,7 @@ engine_sources += files(
   'link/sealed.c',
   'link/stream.c',
   'memory.c',
+  'module.c',
   'node.c',
   'placement.c',
   'polling.c',
@@ -91,4 +92,11 @@ engine_sources += files(
   'spawn.c',
   'text.c',
   'thread.c',
+  'version.c',
 )
+
+folders = configuration_data()
+folders.set_quoted('PRIVATE_FOLDER', private_name)
+folders.set_quoted('PREFIXED_LIBDIR', get_option('prefix') / get_option('libdir'))
+folders.set_quoted('SYSTEM_LIBDIR', '/usr' / get_option('libdir'))
+configure_file(output: 'folders.h', configuration: folders)

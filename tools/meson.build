@@ -11,4 +11,5 @@ ringpost_command = executable(
   c_args: '-DVERSION="@0@"'.format(meson.project_version()),
   dependencies: node_flags,
   install: true,
+  install_rpath: command_rpath,
 )

@@ -42,6 +42,17 @@ extern "C" {
 #define RPOST_HOT
 #endif
 
+/* This header's version. A program runs with any library of the same major and no lower minor. */
+#define RPOST_VERSION_MAJOR 1
+#define RPOST_VERSION_MINOR 0
+#define RPOST_VERSION_PATCH 0
+#define RPOST_VERSION_OF(major, minor, patch) (1000000U * (major) + 1000U * (minor) + (patch))
+#define RPOST_VERSION \
+	RPOST_VERSION_OF(RPOST_VERSION_MAJOR, RPOST_VERSION_MINOR, RPOST_VERSION_PATCH)
+
+/* The RPOST_VERSION of the library that is running. */
+uint32_t rpost_version(void);
+
 #define RPOST_MICROSECONDS(count) (UINT64_C(1000) * (count))
 #define RPOST_MILLISECONDS(count) (UINT64_C(1000000) * (count))
 #define RPOST_SECONDS(count) (UINT64_C(1000000000) * (count))

@@ -41,7 +41,7 @@ elif get_option('b_sanitize') == 'none'
   watched_engine = static_library(
     'watched-engine',
     engine_sources,
-    c_args: ['-DMODULE_FOLDER=""', '-g1', '-fsanitize=thread', '-U_FORTIFY_SOURCE',
+    c_args: ['-g1', '-fsanitize=thread', '-U_FORTIFY_SOURCE',
              '-Dmemcpy=lines_memcpy', '-Dmemmove=lines_memmove', '-Dmemset=lines_memset',
              '-Dpthread_mutex_lock=lines_lock', '-Wno-tsan', '-Wno-unknown-warning-option'],
     include_directories: private_includes,
