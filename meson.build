@@ -61,6 +61,7 @@ library = both_libraries(
 )
 install_headers('engine/include/ringpost.h', 'engine/include/ringpost_frames.h',
                 'engine/include/ringpost_gateway.h', 'engine/include/ringpost_sim.h')
+install_subdir('engine/include/ringpost', install_dir: get_option('includedir'))
 
 import('pkgconfig').generate(
   library,

@@ -51,7 +51,7 @@ void rpost_node_shutdown(struct rpost_node *node)
 	dispatcher_lock(dispatcher);
 	if (dispatcher->phase == NODE_OPEN) {
 		node->linger_end_ns =
-			time_after(dispatcher_now(dispatcher), dispatcher->options.linger);
+			time_after(dispatcher_now(dispatcher), dispatcher->options.linger_ns);
 		atomic_store(&dispatcher->phase, NODE_STOPPING);
 		dispatcher_visit(dispatcher, close_endpoint);
 		alert_cores(node);
@@ -216,7 +216,7 @@ static int wait_in_simulation(struct rpost_node *node)
 {
 	struct simulation *simulation = node->dispatcher.simulation;
 	int status = simulation->run_until(simulation, has_closed, node,
-					   node->dispatcher.options.linger);
+					   node->dispatcher.options.linger_ns);
 
 	if (status == -ETIMEDOUT)
 		status = simulation->run_until(simulation, has_closed, node, NEVER);

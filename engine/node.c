@@ -271,7 +271,7 @@ const char *rpost_node_driver(const struct rpost_node *node)
 	return node->dispatcher.device->driver->name;
 }
 
-int rpost_node_identify(struct rpost_node *node, uint64_t id, struct rpost_identity *identity)
+int rpost_identity_find(struct rpost_node *node, uint64_t id, struct rpost_identity *identity)
 {
 	if (id == node->dispatcher.identity.id) {
 		*identity = node->dispatcher.identity;
@@ -318,12 +318,12 @@ static void add_counters(struct rpost_counters *sum, const struct shard *shard)
 void rpost_node_counters(const struct rpost_node *node, struct rpost_counters *counters)
 {
 	struct dispatcher *dispatcher = &node->dispatcher.node->dispatcher;
-	struct rpost_counters sum = { .size = counters->size,
+	struct rpost_counters sum = { .struct_size = counters->struct_size,
 				      .late_replies = dispatcher->late_replies };
 
 	dispatcher_lock(dispatcher);
 	for (uint32_t i = 0; i < dispatcher->shard_count; i++)
 		add_counters(&sum, dispatcher->shards[i]);
 	dispatcher_unlock(dispatcher);
-	memcpy(counters, &sum, MIN(sum.size, sizeof(sum)));
+	memcpy(counters, &sum, MIN(sum.struct_size, sizeof(sum)));
 }

@@ -6,34 +6,27 @@
 #include "error.h"
 #include "node.h"
 
-int rpost_lookup_future_as(struct rpost_node *node, const char *address,
-			   const struct rpost_interface *interface, uint32_t flags,
-			   uint64_t timeout_ns, struct rpost_future **future,
-			   struct rpost_error *error)
+int rpost_lookup_future(struct rpost_node *node, const char *address,
+			const struct rpost_interface *interface, uint32_t flags,
+			uint64_t timeout_ns, struct rpost_future **future,
+			struct rpost_error *error)
 {
 	return lookup_start_future(&node->dispatcher, address, interface, flags, timeout_ns, future,
 				   error);
 }
 
-int rpost_lookup_future(struct rpost_node *node, const char *address, uint32_t flags,
-			uint64_t timeout_ns, struct rpost_future **future,
-			struct rpost_error *error)
-{
-	return rpost_lookup_future_as(node, address, NULL, flags, timeout_ns, future, error);
-}
-
-int rpost_connect_as(struct rpost_node *node, const char *address,
-		     const struct rpost_interface *interface, uint32_t flags, uint64_t timeout_ns,
-		     struct rpost_ref *ref, struct rpost_error *error)
+int rpost_lookup_wait(struct rpost_node *node, const char *address,
+		      const struct rpost_interface *interface, uint32_t flags, uint64_t timeout_ns,
+		      struct rpost_ref *ref, struct rpost_error *error)
 {
 	struct rpost_future *future;
 
 	*ref = (struct rpost_ref){ 0 };
 	if (core_current)
 		return fail(error, -EDEADLK,
-			    "rpost_connect() would block a core; use rpost_lookup()");
+			    "waiting for a lookup would block a core; use rpost_lookup()");
 	int status =
-		rpost_lookup_future_as(node, address, interface, flags, timeout_ns, &future, error);
+		rpost_lookup_future(node, address, interface, flags, timeout_ns, &future, error);
 
 	if (status < 0)
 		return status;
@@ -47,15 +40,15 @@ int rpost_connect_as(struct rpost_node *node, const char *address,
 	return status;
 }
 
-int rpost_connect(struct rpost_node *node, const char *address, uint32_t flags, uint64_t timeout_ns,
+int rpost_connect(struct rpost_node *node, const char *address, uint64_t timeout_ns,
 		  struct rpost_ref *ref, struct rpost_error *error)
 {
-	return rpost_connect_as(node, address, NULL, flags, timeout_ns, ref, error);
+	return rpost_lookup_wait(node, address, NULL, 0, timeout_ns, ref, error);
 }
 
-int rpost_by_name(struct rpost_node *node, const char *address,
-		  const struct rpost_interface *interface, struct rpost_ref *ref,
-		  struct rpost_error *error)
+int rpost_ref_by_name(struct rpost_node *node, const char *address,
+		      const struct rpost_interface *interface, struct rpost_ref *ref,
+		      struct rpost_error *error)
 {
 	return alias_open(&node->dispatcher, address, interface, ref, error);
 }

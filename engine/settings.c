@@ -29,6 +29,7 @@ struct setting {
 };
 
 #define FIELD(name) #name, offsetof(struct rpost_node_options, name)
+#define FIELD_NS(name) #name, offsetof(struct rpost_node_options, name##_ns)
 #define DAY (86400 * SECOND)
 
 static const struct setting table[] = {
@@ -49,9 +50,9 @@ static const struct setting table[] = {
 	{ FIELD(peers_max), FORM_COUNT, 4096, 1, 65536, "1 to 65536" },
 	{ FIELD(shm_peers_max), FORM_COUNT, 64, 1, 1024, "1 to 1024" },
 	{ FIELD(message_max), FORM_SIZE, 16 * MIB, 1, GIB, "1 byte to 1GiB" },
-	{ FIELD(timeout), FORM_DURATION, 10 * SECOND, 1, NEVER, "at least 1ns" },
-	{ FIELD(liveness), FORM_DURATION, 3 * SECOND, 10 * MILLISECOND, DAY, "10ms to 1440min" },
-	{ FIELD(linger), FORM_DURATION, 5 * SECOND, 1, NEVER, "at least 1ns" },
+	{ FIELD_NS(timeout), FORM_DURATION, 10 * SECOND, 1, NEVER, "at least 1ns" },
+	{ FIELD_NS(liveness), FORM_DURATION, 3 * SECOND, 10 * MILLISECOND, DAY, "10ms to 1440min" },
+	{ FIELD_NS(linger), FORM_DURATION, 5 * SECOND, 1, NEVER, "at least 1ns" },
 	{ FIELD(dpdk_device), .form = FORM_TEXT },
 	{ FIELD(eal_args), .form = FORM_TEXT },
 	{ FIELD(gateway), .form = FORM_TEXT },
@@ -143,7 +144,7 @@ int rpost_node_options_set(struct rpost_node_options *options, const char *key, 
 		setting++;
 	if (setting == table + count_of(table))
 		return refuse_key(key, error);
-	if (setting->offset >= options->size)
+	if (setting->offset >= options->struct_size)
 		return fail(error, -EINVAL,
 			    "the options have no room for %s; start from RPOST_NODE_OPTIONS_INIT",
 			    setting->key);

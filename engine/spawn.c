@@ -131,8 +131,9 @@ int rpost_spawn_child(struct rpost_endpoint *parent, const char *name,
 	char path[2 * (RPOST_NAME_MAX + 1)];
 
 	if (parent != endpoint_current)
-		return fail(error, -EPERM,
-			    "a child is spawned from its parent's callbacks; use rpost_run()");
+		return fail(
+			error, -EPERM,
+			"a child is spawned from its parent's callbacks; use rpost_schedule_now()");
 	if (!name || !name[0])
 		return fail(error, -EINVAL, "the child's name is empty; give it one");
 	(void)snprintf(path, sizeof(path), "%s/%s", parent->name, name);

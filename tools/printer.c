@@ -112,7 +112,7 @@ static bool take_batch(struct printer *printer, struct buffer *batch)
 	printer->holding = false;
 	pthread_mutex_unlock(&printer->lock);
 	if (holding)
-		rpost_resume(printer->endpoint);
+		rpost_retry_held(printer->endpoint);
 	return batch->size > 0;
 }
 
@@ -172,11 +172,11 @@ int printer_open(struct rpost_node *node, struct printer **opened)
 void printer_drain(struct printer *printer)
 {
 	/* Closed first, so that lifting the bound lets in nothing new. */
-	rpost_close(printer->endpoint);
+	rpost_stop(printer->endpoint);
 	pthread_mutex_lock(&printer->lock);
 	printer->draining = true;
 	pthread_mutex_unlock(&printer->lock);
-	rpost_resume(printer->endpoint);
+	rpost_retry_held(printer->endpoint);
 }
 
 bool printer_finish(struct printer *printer)

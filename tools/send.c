@@ -127,7 +127,7 @@ static int ask(struct client *client)
  * noticed within the liveness time. */
 static uint64_t patience_ns(const struct client *client)
 {
-	uint64_t timeout_ns = client->request->options.timeout;
+	uint64_t timeout_ns = client->request->options.timeout_ns;
 
 	return timeout_ns ? timeout_ns : RPOST_FOREVER;
 }
@@ -211,7 +211,7 @@ static int converse(struct rpost_node *node, const struct request *request,
 		.message_max = message_max ? message_max : MESSAGE_MAX_DEFAULT,
 	};
 	struct rpost_error error;
-	int status = rpost_connect(node, request->address, 0, 0, &client.to, &error);
+	int status = rpost_connect(node, request->address, 0, &client.to, &error);
 
 	if (status < 0)
 		return report_error(status, &error);
@@ -223,7 +223,7 @@ static int converse(struct rpost_node *node, const struct request *request,
 				       client.message_max);
 
 	free(client.input);
-	rpost_release(client.to);
+	rpost_ref_release(client.to);
 	return outcome;
 }
 
@@ -232,8 +232,8 @@ static int run_client(const struct request *request, int (*talk)(struct client *
 	struct rpost_node_options options = request->options;
 	struct rpost_node *node;
 
-	if (!options.linger)
-		options.linger = LINGER_NS;
+	if (!options.linger_ns)
+		options.linger_ns = LINGER_NS;
 	int outcome = node_flags_open(&options, &node);
 
 	if (outcome != EXIT_DONE)

@@ -159,12 +159,12 @@ static int resolve_host(struct rpost_node *node, struct request *request)
 
 	if (host[0] == '[' || host[strspn(host, "0123456789.")] == ':')
 		return EXIT_DONE;
-	int status = rpost_connect(node, request->plan.address, 0, 0, &ref, &error);
+	int status = rpost_connect(node, request->plan.address, 0, &ref, &error);
 
 	if (status < 0)
 		return report_error(status, &error);
 	status = rpost_ref_print(ref, numeric);
-	rpost_release(ref);
+	rpost_ref_release(ref);
 	if (status < 0)
 		return report(EXIT_FAILED, "%s went away", request->plan.address);
 	size_t length = strcspn(numeric, "#");
@@ -214,7 +214,8 @@ static int make_plan(struct request *request, int operand_count, char *operands[
 		plan->duration_ns = RPOST_SECONDS(5);
 	if (!plan->count)
 		plan->count = UINT64_MAX;
-	plan->stall_ns = request->options.timeout ? request->options.timeout : RPOST_SECONDS(10);
+	plan->stall_ns =
+		request->options.timeout_ns ? request->options.timeout_ns : RPOST_SECONDS(10);
 	plan->cores = count_shared_cores(&request->options);
 	plan->tick_rate = ticks_per_ns();
 	deck_deal(&plan->deck, &request->sizes, plan->count);

@@ -133,7 +133,7 @@ static void advance(struct run *run, uint64_t now)
 		}
 	}
 	if (run->draining && run->in_flight == 0)
-		rpost_close(run->self);
+		rpost_stop(run->self);
 }
 
 static void check_reply(struct run *run, const struct flight *flight,
@@ -209,7 +209,7 @@ static int on_command(struct rpost_endpoint *self, const struct rpost_message *m
 		watch(run);
 	} else {
 		run->tally.interrupted = run->draining = true;
-		rpost_close(run->self);
+		rpost_stop(run->self);
 	}
 	if (run->tally.path)
 		advance(run, ticks_now());
@@ -222,7 +222,7 @@ static void give_up(struct run *run, int exit_status, const char *cause)
 	if (atomic_exchange(&run->shared->exit_status, exit_status) == EXIT_DONE)
 		report(exit_status, "cannot reach %s: %s", run->plan->address, cause);
 	end_all(run);
-	rpost_close(run->self);
+	rpost_stop(run->self);
 }
 
 static void on_found(struct rpost_endpoint *self, const struct rpost_result *result, void *context)
@@ -249,7 +249,7 @@ static int on_start(struct rpost_endpoint *self)
 {
 	struct run *run = rpost_state(self);
 	struct rpost_error error;
-	int status = rpost_lookup(run->plan->address, 0, 0, on_found, run, &error);
+	int status = rpost_lookup(run->plan->address, NULL, 0, 0, on_found, run, &error);
 
 	run->self = rpost_self(self);
 	if (status < 0)
@@ -262,7 +262,7 @@ static int on_stop(struct rpost_endpoint *self)
 	struct run *run = rpost_state(self);
 
 	run->ended = ticks_now();
-	rpost_release(run->echo);
+	rpost_ref_release(run->echo);
 	return eventfd_write(run->shared->stopped_event, 1) < 0 ? -errno : 0;
 }
 

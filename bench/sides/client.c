@@ -79,14 +79,14 @@ static int on_start(struct rpost_endpoint *self)
 	struct client *client = rpost_state(self);
 	struct rpost_error error;
 
-	if (rpost_lookup(client->address, 0, 0, on_found, client, &error) < 0)
+	if (rpost_lookup(client->address, NULL, 0, 0, on_found, client, &error) < 0)
 		side_fail("%s", error.text);
 	return 0;
 }
 
 static int on_stop(struct rpost_endpoint *self)
 {
-	rpost_release(((struct client *)rpost_state(self))->target);
+	rpost_ref_release(((struct client *)rpost_state(self))->target);
 	return 0;
 }
 

@@ -56,7 +56,7 @@ static struct rpost_future *dial_as_peer(const struct stage *stage)
 	options.asks_max = options.tasks_max = options.peers_max = 16;
 	options.on_log = NULL;
 	if (rpost_node_open(&options, &node, &error) < 0 ||
-	    rpost_lookup_future(node, stage->address, 0, RPOST_FOREVER, &lookup, &error) < 0)
+	    rpost_lookup_future(node, stage->address, NULL, 0, RPOST_FOREVER, &lookup, &error) < 0)
 		side_fail("an idle peer: %s", error.text);
 	return lookup;
 }

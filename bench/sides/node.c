@@ -42,7 +42,7 @@ struct rpost_node_options node_options(const struct stage *stage, enum role firs
 	options.cpus = cpus;
 	options.idle = RPOST_IDLE_SPIN;
 	options.shm = path == PATH_SHM ? "auto" : "off";
-	options.liveness = LIVENESS;
+	options.liveness_ns = LIVENESS;
 	options.on_log = on_log;
 	options.key_count = stage->workload.has_key;
 	options.keys = stage->workload.has_key ? &key : NULL;
@@ -82,7 +82,7 @@ struct rpost_ref node_spawn(const char *name, struct rpost_endpoint_options opti
 	struct rpost_error error;
 	struct rpost_ref ref;
 
-	options.size = sizeof(options);
+	options.struct_size = sizeof(options);
 	if (!options.inbox_bytes)
 		options.inbox_bytes = RING_BYTES;
 	if (rpost_spawn(node, name, &options, &ref, &error) < 0)

@@ -35,7 +35,9 @@ static int ask(struct rpost_endpoint *self, void *context)
 
 static void ask_later(void)
 {
-	struct rpost_task task = { .size = sizeof(task), .run = ask, .delay = SLEEP_GAP_NS };
+	struct rpost_task task = { .struct_size = sizeof(task),
+				   .run = ask,
+				   .delay_ns = SLEEP_GAP_NS };
 	int status = rpost_schedule(client.self, &task, NULL);
 
 	if (status < 0)

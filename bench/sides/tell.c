@@ -70,10 +70,11 @@ static void tell_channel(struct stage *stage)
 static void tell_batches(struct stage *stage)
 {
 	struct message messages[BATCH] = { 0 };
-	struct rpost_item items[BATCH];
+	struct rpost_batch_item items[BATCH];
 
 	for (int i = 0; i < BATCH; i++)
-		items[i] = (struct rpost_item){ .data = &messages[i], .size = sizeof(*messages) };
+		items[i] = (struct rpost_batch_item){ .data = &messages[i],
+						      .size = sizeof(*messages) };
 	while (!meter_done(&stage->meter)) {
 		for (uint32_t i = 0; i < BATCH; i++)
 			messages[i].number = sender.next.number + i;

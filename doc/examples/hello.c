@@ -25,7 +25,7 @@ int main(void)
 		      rpost_node_open(NULL, &client, &error);
 	if (!failed) {
 		sprintf(address, "%s/greeter", rpost_node_identity(server)->address);
-		failed = rpost_connect(client, address, 0, RPOST_SECONDS(5), &greeter, &error) ||
+		failed = rpost_connect(client, address, RPOST_SECONDS(5), &greeter, &error) ||
 			 rpost_ask_wait(greeter, 0, "hi", 2, RPOST_SECONDS(5), &future);
 	}
 	const struct rpost_result *reply = failed ? NULL : rpost_future_poll(future);

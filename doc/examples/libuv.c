@@ -97,7 +97,7 @@ static int open_nodes(struct rpost_error *error)
 	snprintf(address, sizeof(address), "%s/squarer", rpost_node_identity(server.node)->address);
 	return rpost_spawn(server.node, "squarer", &squaring, NULL, error) ||
 	       rpost_spawn(client.node, "asker", &asking, &asker, error) ||
-	       rpost_connect(client.node, address, 0, 0, &squarer, error);
+	       rpost_connect(client.node, address, 0, &squarer, error);
 }
 
 int main(void)

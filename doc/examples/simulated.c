@@ -56,12 +56,12 @@ static int run(struct rpost_sim *sim, struct book *book, struct rpost_error *err
 	struct rpost_ref bank;
 
 	faults.loss = faults.duplication = faults.reordering = 0.1;
-	faults.delay = RPOST_MICROSECONDS(50);
+	faults.delay_ns = RPOST_MICROSECONDS(50);
 	listening.listen = "10.0.0.1:7000";
 	if (rpost_sim_set_faults(sim, &faults, error) ||
-	    rpost_sim_add(sim, &listening, 0, &server, error) || open_bank(server, book, error) ||
-	    rpost_sim_add(sim, NULL, 0, &teller, error) ||
-	    rpost_by_name(teller, "ringpost://10.0.0.1:7000/bank", NULL, &bank, error))
+	    rpost_sim_add_node(sim, &listening, 0, &server, error) ||
+	    open_bank(server, book, error) || rpost_sim_add_node(sim, NULL, 0, &teller, error) ||
+	    rpost_ref_by_name(teller, "ringpost://10.0.0.1:7000/bank", NULL, &bank, error))
 		return -1;
 	for (uint32_t number = 1; number <= DEPOSITS && rpost_sim_now(sim) < RPOST_SECONDS(60);) {
 		uint64_t mishap = rpost_sim_random(sim, 20);
@@ -96,7 +96,7 @@ int main(int argc, char *argv[])
 			rpost_sim_close(sim);
 			return 2;
 		}
-		rpost_sim_count(sim, &counters);
+		rpost_sim_get_counters(sim, &counters);
 		rpost_sim_close(sim); /* and its nodes */
 		if (book.balance != DEPOSITS) {
 			printf("seed %" PRIu64 ": %d deposits made a balance of %" PRIu32 "\n",

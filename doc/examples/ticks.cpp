@@ -45,7 +45,7 @@ void check(int status, const char *what)
 	if (status >= 0)
 		return;
 	if (!error.text[0])
-		rpost_explain(status, rpost_ref{}, 0, &error);
+		rpost_explain_send(status, rpost_ref{}, 0, &error);
 	std::fprintf(stderr, "ticks: cannot %s: %s\n", what, error.text);
 	std::_Exit(1);
 }
@@ -119,7 +119,7 @@ void run_feed(size_t count, const char *address)
 	rpost_ref strategy;
 
 	check(rpost_node_open_lent(nullptr, &node, &core, &error), "open the feed's node");
-	check(rpost_connect(node, address, 0, 0, &strategy, &error), "find the strategy");
+	check(rpost_connect(node, address, 0, &strategy, &error), "find the strategy");
 	check(rpost_flush_wait(strategy, 0), "reach the strategy");
 	const char *path = rpost_ref_path(strategy);
 	auto due = Clock::now();
@@ -134,7 +134,7 @@ void run_feed(size_t count, const char *address)
 			continue;
 		check(status, "send a tick");
 		new (draft.data) Tick{ due, sequence, 10000 + static_cast<int64_t>(sequence % 7) };
-		rpost_commit(&draft, sizeof(Tick));
+		rpost_draft_commit(&draft, sizeof(Tick));
 		sequence++;
 		due += tick_interval;
 	}

@@ -90,7 +90,7 @@ bool alias_drop_if_dead(struct rpost_ref ref, struct rpost_ref target, int statu
 	}
 	dispatcher_unlock(mailbox->dispatcher);
 	if (is_first)
-		rpost_release(target);
+		rpost_ref_release(target);
 	return true;
 }
 
@@ -120,7 +120,7 @@ static void take_answer(void *context, const struct answer *answer)
 
 	dispatcher_unlock(dispatcher);
 	if (!is_kept)
-		rpost_release(result.ref);
+		rpost_ref_release(result.ref);
 	if (result.status == -EPROTOTYPE && !alias->has_warned)
 		dispatcher_log(dispatcher, RPOST_LOG_WARNING, "%.*s", (int)answer->size,
 			       (const char *)answer->data);
@@ -160,7 +160,7 @@ static enum task_state run(struct task *task)
 	dispatcher_unlock(dispatcher);
 	if (is_freed) {
 		if (target_id)
-			rpost_release(dispatcher_ref(dispatcher, target_id));
+			rpost_ref_release(dispatcher_ref(dispatcher, target_id));
 		timer_disarm(timers, &alias->timer);
 		free(alias);
 		return TASK_DONE;

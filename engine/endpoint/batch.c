@@ -4,11 +4,11 @@
 #include "channel.h"
 #include "endpoint.h"
 
-typedef size_t run_fn(void *target, const struct rpost_item items[], size_t count);
-typedef int single_fn(void *target, const struct rpost_item *item);
+typedef size_t run_fn(void *target, const struct rpost_batch_item items[], size_t count);
+typedef int single_fn(void *target, const struct rpost_batch_item *item);
 
-HOT_INLINE int tell_all(void *target, const struct rpost_item items[], size_t count, run_fn *run,
-			single_fn *single)
+HOT_INLINE int tell_all(void *target, const struct rpost_batch_item items[], size_t count,
+			run_fn *run, single_fn *single)
 {
 	size_t accepted = 0;
 
@@ -26,7 +26,7 @@ HOT_INLINE int tell_all(void *target, const struct rpost_item items[], size_t co
 }
 
 /* A run may not wrap, since one record may reach into the spare bytes but none may start there. */
-static size_t run_in_channel(void *target, const struct rpost_item items[], size_t count)
+static size_t run_in_channel(void *target, const struct rpost_batch_item items[], size_t count)
 {
 	struct rpost_channel *channel = target;
 	struct spsc *spsc = &channel->spsc;
@@ -40,7 +40,7 @@ static size_t run_in_channel(void *target, const struct rpost_item items[], size
 	if (unlikely(load_relaxed(&channel->refusal)))
 		return 0;
 	for (; taken < count; taken++) {
-		const struct rpost_item item = items[taken];
+		const struct rpost_batch_item item = items[taken];
 		const struct record record = { (uint64_t *)(void *)at, 8 + pad8(item.size) };
 
 		if (unlikely(item.size > inline_max || at + record.stride > end))
@@ -60,25 +60,25 @@ static size_t run_in_channel(void *target, const struct rpost_item items[], size
 	return taken;
 }
 
-static int single_in_channel(void *channel, const struct rpost_item *item)
+static int single_in_channel(void *channel, const struct rpost_batch_item *item)
 {
 	return rpost_channel_tell(channel, item->type, item->data, item->size);
 }
 
-int rpost_channel_tell_batch(struct rpost_channel *channel, const struct rpost_item items[],
+int rpost_channel_tell_batch(struct rpost_channel *channel, const struct rpost_batch_item items[],
 			     size_t count)
 {
 	return tell_all(channel, items, count, run_in_channel, single_in_channel);
 }
 
-static struct letter letter_from(const struct rpost_item *item, uint64_t sender)
+static struct letter letter_from(const struct rpost_batch_item *item, uint64_t sender)
 {
 	return (struct letter){ .message = { item->data, item->size, item->type, false },
 				.sender = sender };
 }
 
 /* One compare-and-swap for the run. An outbox of the sender's own core has a quicker way. */
-static size_t run_in_inbox(void *target, const struct rpost_item items[], size_t count)
+static size_t run_in_inbox(void *target, const struct rpost_batch_item items[], size_t count)
 {
 	const struct rpost_ref to = *(struct rpost_ref *)target;
 	struct mailbox *mailbox = to.mailbox;
@@ -126,12 +126,12 @@ static size_t run_in_inbox(void *target, const struct rpost_item items[], size_t
 	return taken;
 }
 
-static int single_in_inbox(void *to, const struct rpost_item *item)
+static int single_in_inbox(void *to, const struct rpost_batch_item *item)
 {
 	return rpost_tell(*(struct rpost_ref *)to, item->type, item->data, item->size);
 }
 
-int rpost_tell_batch(struct rpost_ref to, const struct rpost_item items[], size_t count)
+int rpost_tell_batch(struct rpost_ref to, const struct rpost_batch_item items[], size_t count)
 {
 	return tell_all(&to, items, count, run_in_inbox, single_in_inbox);
 }

@@ -12,7 +12,7 @@ void rpost_buffer_free(void *buffer)
 	parcel_deallocate(buffer);
 }
 
-void *rpost_take(const struct rpost_message *message)
+void *rpost_buffer_take(const struct rpost_message *message)
 {
 	/* They lay in the parcel, which may be gone before the handler returns. */
 	static THREAD_LOCAL struct terms terms;

@@ -83,12 +83,12 @@ int rpost_pause(struct rpost_ref ref)
 	return command(ref, COMMAND_PAUSE);
 }
 
-int rpost_resume(struct rpost_ref ref)
+int rpost_retry_held(struct rpost_ref ref)
 {
 	return command(ref, COMMAND_RESUME);
 }
 
-int rpost_close(struct rpost_ref ref)
+int rpost_stop(struct rpost_ref ref)
 {
 	return command(ref, COMMAND_CLOSE);
 }

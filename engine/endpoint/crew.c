@@ -91,7 +91,7 @@ static void queue_result(struct rpost_endpoint *self, const struct rpost_result 
 		call->result.data = call->copy;
 		call->result.text = memcpy(call->copy + result->size, result->text, text_size);
 	} else {
-		rpost_release(result->ref);
+		rpost_ref_release(result->ref);
 		call->result = answer_result(
 			&(struct answer){ .status = -ENOMEM, .may_have_run = true }, NULL);
 	}

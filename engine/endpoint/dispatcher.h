@@ -148,7 +148,7 @@ static inline uint64_t dispatcher_now(const struct dispatcher *dispatcher)
 
 static inline uint64_t dispatcher_timeout(const struct dispatcher *dispatcher, uint64_t timeout_ns)
 {
-	return timeout_ns ? timeout_ns : dispatcher->options.timeout;
+	return timeout_ns ? timeout_ns : dispatcher->options.timeout_ns;
 }
 
 static inline uint64_t dispatcher_deadline(const struct dispatcher *dispatcher, uint64_t timeout_ns)

@@ -193,12 +193,12 @@ static int end(struct rpost_draft *draft, size_t size, bool is_sent)
 	return 0;
 }
 
-int rpost_commit(struct rpost_draft *draft, size_t size)
+int rpost_draft_commit(struct rpost_draft *draft, size_t size)
 {
 	return end(draft, size, true);
 }
 
-void rpost_discard(struct rpost_draft *draft)
+void rpost_draft_discard(struct rpost_draft *draft)
 {
 	end(draft, 0, false);
 }

@@ -287,10 +287,10 @@ bool rpost_is_current(struct rpost_ref ref)
 	       endpoint_current->id == ref.id;
 }
 
-int rpost_switch(struct rpost_endpoint *self, rpost_handler_fn *handler)
+int rpost_become_instead(struct rpost_endpoint *self, rpost_handler_fn *handler)
 {
 	if (is_off_core())
-		return ON_CORE(rpost_switch(self, handler));
+		return ON_CORE(rpost_become_instead(self, handler));
 	if (!handler)
 		return -EINVAL;
 	self->handler = handler;
@@ -339,7 +339,7 @@ int rpost_set_fence(struct rpost_endpoint *self, struct rpost_fence fence)
 	return 0;
 }
 
-struct rpost_fence rpost_get_fence(const struct rpost_endpoint *self)
+struct rpost_fence rpost_fence_of(const struct rpost_endpoint *self)
 {
 	if (shard_current() == self->shard)
 		return self->fence;

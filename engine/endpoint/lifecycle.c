@@ -137,7 +137,7 @@ static void start(struct rpost_endpoint *endpoint)
 static bool may_restart(struct rpost_endpoint *endpoint, const struct rpost_supervision *policy)
 {
 	uint64_t now_ns = dispatcher_now(endpoint->dispatcher);
-	uint64_t window_ns = policy->window ? policy->window : RESTART_WINDOW_DEFAULT_NS;
+	uint64_t window_ns = policy->window_ns ? policy->window_ns : RESTART_WINDOW_DEFAULT_NS;
 
 	if (endpoint->restarts == 0 || now_ns - endpoint->restarts_since_ns > window_ns) {
 		endpoint->restarts = 0;
@@ -259,12 +259,12 @@ static void stop(struct rpost_endpoint *endpoint)
 	dispatcher_unlock(dispatcher);
 }
 
-int rpost_stop_later(struct rpost_endpoint *self)
+int rpost_defer_stop(struct rpost_endpoint *self)
 {
 	if (self != endpoint_current || !self->is_in_on_stop)
 		return -EINVAL;
 	if (is_off_core())
-		return ON_CORE(rpost_stop_later(self));
+		return ON_CORE(rpost_defer_stop(self));
 	self->refuses_asks = false;
 	dispatcher_lock(self->dispatcher);
 	self->is_put_off = true;

@@ -181,7 +181,8 @@ static void look_locally(struct lookup *lookup)
  * under a new id, before it had read the answer. */
 static uint64_t dial_end(const struct lookup *lookup, uint64_t now_ns)
 {
-	uint64_t end_ns = MIN(now_ns + lookup->dispatcher->options.liveness, lookup->deadline_ns);
+	uint64_t end_ns =
+		MIN(now_ns + lookup->dispatcher->options.liveness_ns, lookup->deadline_ns);
 
 	return MAX(end_ns, now_ns + 3 * RETRY_MAX_NS);
 }
@@ -286,9 +287,10 @@ int lookup_start(struct dispatcher *dispatcher, const struct query *query, uint3
 {
 	struct finding finding;
 
-	if (flags & ~RPOST_LOOKUP_WAIT)
+	if (flags & ~RPOST_LOOKUP_RETRY)
 		return fail(error, -EINVAL,
-			    "the lookup flags %#x are unknown; pass 0 or RPOST_LOOKUP_WAIT", flags);
+			    "the lookup flags %#x are unknown; pass 0 or RPOST_LOOKUP_RETRY",
+			    flags);
 	struct lookup *lookup = malloc(sizeof(*lookup));
 
 	if (!lookup)
@@ -297,7 +299,7 @@ int lookup_start(struct dispatcher *dispatcher, const struct query *query, uint3
 				   .dispatcher = dispatcher,
 				   .ask_id = ask_id,
 				   .deadline_ns = dispatcher_deadline(dispatcher, timeout_ns),
-				   .waits = flags & RPOST_LOOKUP_WAIT,
+				   .waits = flags & RPOST_LOOKUP_RETRY,
 				   .query = *query };
 	list_init(&lookup->link);
 	timer_init(&lookup->timer, step);
@@ -370,9 +372,9 @@ static int look_up_on_core(struct rpost_endpoint *asker, const struct query *que
 	return status;
 }
 
-int rpost_lookup_as(const char *address, const struct rpost_interface *interface, uint32_t flags,
-		    uint64_t timeout_ns, rpost_result_fn *on_result, void *context,
-		    struct rpost_error *error)
+int rpost_lookup(const char *address, const struct rpost_interface *interface, uint32_t flags,
+		 uint64_t timeout_ns, rpost_result_fn *on_result, void *context,
+		 struct rpost_error *error)
 {
 	struct rpost_endpoint *asker = endpoint_current;
 	struct query query;
@@ -392,12 +394,6 @@ int rpost_lookup_as(const char *address, const struct rpost_interface *interface
 				   look_up_on_core(asker, &query, flags, timeout_ns, on_result,
 						   context, error));
 	return look_up_on_core(asker, &query, flags, timeout_ns, on_result, context, error);
-}
-
-int rpost_lookup(const char *address, uint32_t flags, uint64_t timeout_ns,
-		 rpost_result_fn *on_result, void *context, struct rpost_error *error)
-{
-	return rpost_lookup_as(address, NULL, flags, timeout_ns, on_result, context, error);
 }
 
 void lookup_resolve(struct shard *shard, struct rpost_result *result)

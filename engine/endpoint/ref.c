@@ -33,7 +33,7 @@ static struct mailbox *lock_counted(struct rpost_ref ref)
 	return id_is_endpoint(ref.id) ? NULL : mailbox_lock(ref);
 }
 
-void rpost_retain(struct rpost_ref ref)
+void rpost_ref_retain(struct rpost_ref ref)
 {
 	struct mailbox *mailbox = lock_counted(ref);
 
@@ -46,7 +46,7 @@ void rpost_retain(struct rpost_ref ref)
 	dispatcher_unlock(mailbox->dispatcher);
 }
 
-void rpost_release(struct rpost_ref ref)
+void rpost_ref_release(struct rpost_ref ref)
 {
 	struct mailbox *mailbox = lock_counted(ref);
 
@@ -220,7 +220,7 @@ static struct rpost_ref behind_alias(struct rpost_ref ref)
 	return ref.id & ID_ALIAS ? alias_target(ref) : ref;
 }
 
-uint64_t rpost_ref_node(struct rpost_ref ref)
+uint64_t rpost_ref_node_id(struct rpost_ref ref)
 {
 	struct packed packed;
 
@@ -252,7 +252,7 @@ const char *rpost_ref_path(struct rpost_ref ref)
 	return (ref.id & ID_ALIAS) && !target.mailbox ? "none" : "local";
 }
 
-void rpost_explain(int status, struct rpost_ref to, size_t size, struct rpost_error *error)
+void rpost_explain_send(int status, struct rpost_ref to, size_t size, struct rpost_error *error)
 {
 	const struct mailbox *mailbox = behind_alias(to).mailbox;
 
@@ -275,7 +275,7 @@ static struct dispatcher *current_dispatcher(void)
 	return endpoint_current ? endpoint_current->dispatcher : shard_current()->dispatcher;
 }
 
-uint64_t rpost_sender_node(const struct rpost_message *message)
+uint64_t rpost_sender_node_id(const struct rpost_message *message)
 {
 	uint64_t origin = letter_of(message)->origin;
 

@@ -40,7 +40,7 @@ static int deliver(const struct rpost_endpoint *sender, struct rpost_ref to, str
 					   : answer_post(((struct mailbox *)to.mailbox)->dispatcher,
 							 letter.ask_id, &(struct answer){ 0 });
 	if (sender && sender->id == to.id && sender->options.fenced && !fence_is_set(terms.fence)) {
-		terms.fence = rpost_get_fence(sender);
+		terms.fence = rpost_fence_of(sender);
 		letter.terms = &terms;
 	}
 	if (draft)
@@ -143,7 +143,7 @@ int rpost_tell(struct rpost_ref to, uint32_t type, const void *data, size_t size
 	return tell_slowly(to, type, data, size);
 }
 
-int rpost_tell_many(const struct rpost_ref to[], size_t count, uint32_t type, const void *data,
+int rpost_tell_each(const struct rpost_ref to[], size_t count, uint32_t type, const void *data,
 		    size_t size, int statuses[])
 {
 	int accepted = 0;
@@ -337,16 +337,16 @@ int rpost_ask_wait(struct rpost_ref to, uint32_t type, const void *data, size_t 
 static int send_envelope(const struct rpost_envelope *envelope, const struct dispatcher *dispatcher,
 			 const struct joined *body)
 {
-	uint64_t ttl_ns = envelope->ttl == RPOST_TTL_OF_TIMEOUT
-				  ? dispatcher_timeout(dispatcher, envelope->timeout)
-				  : envelope->ttl;
+	uint64_t ttl_ns = envelope->ttl_ns == RPOST_TTL_OF_TIMEOUT
+				  ? dispatcher_timeout(dispatcher, envelope->timeout_ns)
+				  : envelope->ttl_ns;
 	const struct terms terms = { .deadline_ns = ttl_ns ? dispatcher_deadline(dispatcher, ttl_ns)
 							   : NEVER,
 				     .fence = envelope->fence };
 	struct letter letter = {
 		.message = { body->data, body->size, envelope->type,
 			     envelope->on_result || envelope->future },
-		.timeout_ns = envelope->timeout,
+		.timeout_ns = envelope->timeout_ns,
 		.terms = terms.deadline_ns != NEVER || fence_is_set(terms.fence) ? &terms : NULL,
 		.parcel = envelope->is_buffer ? parcel_around((void *)envelope->data) : NULL,
 		.changes_hands = envelope->is_buffer,
@@ -373,13 +373,12 @@ int rpost_send(const struct rpost_envelope *envelope)
 	if (whole.future)
 		*whole.future = NULL;
 	if ((whole.on_result && (whole.future || whole.wait)) ||
-	    (whole.is_buffer &&
-	     (whole.tail_size || !buffer_holds((void *)whole.data, whole.data_size))))
+	    (whole.is_buffer && (whole.tail_size || !buffer_holds((void *)whole.data, whole.size))))
 		return -EINVAL;
 	if (!whole.to.mailbox)
 		return -ENOENT;
 	const struct dispatcher *dispatcher = ((struct mailbox *)whole.to.mailbox)->dispatcher;
-	int status = join_parts(&body, dispatcher->options.message_max, whole.data, whole.data_size,
+	int status = join_parts(&body, dispatcher->options.message_max, whole.data, whole.size,
 				whole.tail, whole.tail_size);
 
 	if (status == 0)

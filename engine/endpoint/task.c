@@ -23,7 +23,7 @@ struct job {
 	struct rpost_endpoint *endpoint;
 	struct task_slot *slot;
 	uint64_t due_ns;
-	uint64_t future_id; /* of rpost_call(), or 0 */
+	uint64_t future_id; /* of rpost_schedule_future(), or 0 */
 	uint32_t incarnation;
 	struct timer timer;
 	struct list cancelled;
@@ -82,7 +82,7 @@ static void wait_until_due(struct job *job)
 static int reason_to_end(const struct job *job)
 {
 	const struct rpost_endpoint *endpoint = job->endpoint;
-	bool is_timer = job->task.delay || job->task.period;
+	bool is_timer = job->task.delay_ns || job->task.period_ns;
 
 	if (endpoint->mailbox->discard)
 		return endpoint->mailbox->discard;
@@ -97,7 +97,7 @@ static int reason_to_end(const struct job *job)
 static void run_job(struct job *job)
 {
 	struct rpost_endpoint *endpoint = job->endpoint;
-	uint64_t period_ns = job->task.period;
+	uint64_t period_ns = job->task.period_ns;
 	int code = 0;
 
 	/* A cancel and this agree, through the one word, on which came first. */
@@ -191,7 +191,7 @@ static int schedule(struct rpost_ref ref, const struct rpost_task *task, uint64_
 
 	if (!ref_is_local_endpoint(ref) ||
 	    sized_copy(&made.task, sizeof(made.task), task, "RPOST_TASK_INIT", NULL) < 0 ||
-	    !made.task.run || (future_id && made.task.period))
+	    !made.task.run || (future_id && made.task.period_ns))
 		return -EINVAL;
 	struct parcel *parcel =
 		parcel_new(&(struct letter){ .message.size = sizeof(made), .kind = LETTER_TASK });
@@ -201,7 +201,7 @@ static int schedule(struct rpost_ref ref, const struct rpost_task *task, uint64_
 	struct job *job = memcpy(parcel_bytes(parcel), &made, sizeof(made));
 	struct dispatcher *dispatcher = ((struct mailbox *)ref.mailbox)->dispatcher;
 
-	job->due_ns = time_after(dispatcher_now(dispatcher), job->task.delay);
+	job->due_ns = time_after(dispatcher_now(dispatcher), job->task.delay_ns);
 	timer_init(&job->timer, rejoin);
 	list_init(&job->cancelled);
 	struct rpost_endpoint *endpoint = endpoint_lock(ref);
@@ -220,8 +220,8 @@ int rpost_schedule(struct rpost_ref ref, const struct rpost_task *task, struct r
 	return schedule(ref, task, 0, timer);
 }
 
-int rpost_run(struct rpost_ref ref, int (*run)(struct rpost_endpoint *self, void *context),
-	      void *context)
+int rpost_schedule_now(struct rpost_ref ref, int (*run)(struct rpost_endpoint *self, void *context),
+		       void *context)
 {
 	struct rpost_task task = RPOST_TASK_INIT;
 
@@ -230,8 +230,8 @@ int rpost_run(struct rpost_ref ref, int (*run)(struct rpost_endpoint *self, void
 	return schedule(ref, &task, 0, NULL);
 }
 
-int rpost_call(struct rpost_ref ref, const struct rpost_task *task, uint64_t timeout_ns,
-	       struct rpost_future **future)
+int rpost_schedule_future(struct rpost_ref ref, const struct rpost_task *task, uint64_t timeout_ns,
+			  struct rpost_future **future)
 {
 	*future = NULL;
 	if (!ref_is_local_endpoint(ref))
@@ -244,7 +244,7 @@ int rpost_call(struct rpost_ref ref, const struct rpost_task *task, uint64_t tim
 	return future_hand_over(pending, schedule(ref, task, future_id(pending), NULL), future);
 }
 
-int rpost_cancel(struct rpost_timer timer)
+int rpost_timer_cancel(struct rpost_timer timer)
 {
 	struct task_slot *slot = timer.slot;
 	int status = -EALREADY;

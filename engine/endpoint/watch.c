@@ -92,7 +92,7 @@ static int watch_remote(struct watch *watch)
 	if (status < 0)
 		return status;
 	ask_open_internal(&shard->asks, ask, NEVER, take_answer, watch);
-	rpost_retain(watch->ref);
+	rpost_ref_retain(watch->ref);
 	return 0;
 }
 
@@ -150,7 +150,7 @@ static void cancel(struct watch *watch)
 			ref, &(struct letter){ .origin = watch->serial, .kind = LETTER_UNWATCH });
 	else if (!is_due)
 		parcel_free(parcel_around(watch));
-	rpost_release(ref);
+	rpost_ref_release(ref);
 }
 
 int rpost_unwatch(struct rpost_endpoint *self, struct rpost_ref ref)
@@ -181,7 +181,7 @@ void watch_notify(struct rpost_endpoint *watcher, struct parcel *notice)
 	if (watcher->options.on_terminated && !watcher->mailbox->discard)
 		CALL_BACK(watcher,
 			  watcher->options.on_terminated(watcher, watch->ref, watch->reason));
-	rpost_release(watch->ref);
+	rpost_ref_release(watch->ref);
 }
 
 static void cancel_entry(void *watch)
@@ -249,7 +249,8 @@ static void recall(struct dispatcher *dispatcher, uint64_t id, uint64_t future_i
 	future_answer(dispatcher, future_id, &(struct answer){ .status = -ENOENT });
 }
 
-int rpost_termination(struct rpost_ref ref, uint64_t timeout_ns, struct rpost_future **future)
+int rpost_termination_future(struct rpost_ref ref, uint64_t timeout_ns,
+			     struct rpost_future **future)
 {
 	*future = NULL;
 	if (!ref_is_local_endpoint(ref))

@@ -11,11 +11,7 @@
 
 #include "ringpost.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
-#pragma GCC visibility push(default)
+RPOST_BEGIN_
 
 /* How many memberships a node may have. */
 #define RPOST_GROUPS_MAX 512
@@ -51,10 +47,6 @@ int rpost_group_join(struct rpost_node *node, const char *group, const char *sou
 int rpost_group_leave(struct rpost_node *node, const char *group, const char *source,
 		      struct rpost_error *error);
 
-#pragma GCC visibility pop
-
-#ifdef __cplusplus
-}
-#endif
+RPOST_END_
 
 #endif

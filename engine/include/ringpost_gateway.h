@@ -252,11 +252,11 @@ static inline struct rpost_envelope rpost_address_(struct rpost_fenced_ref to, u
 
 	envelope.to = to.ref;
 	envelope.fence = to.fence;
-	envelope.timeout = timeout_ns;
-	envelope.ttl = ttl_ns;
+	envelope.timeout_ns = timeout_ns;
+	envelope.ttl_ns = ttl_ns;
 	envelope.type = type;
 	envelope.data = data;
-	envelope.data_size = size;
+	envelope.size = size;
 	envelope.tail = tail;
 	envelope.tail_size = tail_size;
 	return envelope;
@@ -290,8 +290,8 @@ static inline int rpost_ask_future_(struct rpost_envelope envelope, bool wait,
 #define RPOST_VALUE_(g)                                                                       \
 	struct g##_gateway {                                                                  \
 		struct rpost_fenced_ref to; /* release `to.ref` as any other ref */           \
-		uint64_t timeout;	    /* these two are as in struct rpost_envelope */   \
-		uint64_t ttl;                                                                 \
+		uint64_t timeout_ns;	    /* these two are as in struct rpost_envelope */   \
+		uint64_t ttl_ns;                                                              \
 		int status; /* of the call that made it. After a failure it names nothing */  \
 	};                                                                                    \
 	struct g##_packed {                                                                   \
@@ -338,20 +338,26 @@ static inline int rpost_ask_future_(struct rpost_envelope envelope, bool wait,
 	};
 
 #define RPOST_LOOKUPS_(g)                                                                          \
-	RPOST_INLINE_ struct g##_gateway g##_connect(struct rpost_node *node, const char *address, \
-						     uint32_t flags, uint64_t timeout_ns,          \
-						     struct rpost_error *error)                    \
+	RPOST_INLINE_ struct g##_gateway g##_lookup_wait(                                          \
+		struct rpost_node *node, const char *address, uint32_t flags, uint64_t timeout_ns, \
+		struct rpost_error *error)                                                         \
 	{                                                                                          \
 		struct rpost_ref ref;                                                              \
-		int status = rpost_connect_as(node, address, &g##_interface, flags, timeout_ns,    \
-					      &ref, error);                                        \
+		int status = rpost_lookup_wait(node, address, &g##_interface, flags, timeout_ns,   \
+					       &ref, error);                                       \
 		return status ? g##_none_(status) : g##_of(ref);                                   \
+	}                                                                                          \
+	RPOST_INLINE_ struct g##_gateway g##_connect(struct rpost_node *node, const char *address, \
+						     uint64_t timeout_ns,                          \
+						     struct rpost_error *error)                    \
+	{                                                                                          \
+		return g##_lookup_wait(node, address, 0, timeout_ns, error);                       \
 	}                                                                                          \
 	RPOST_INLINE_ struct g##_gateway g##_by_name(struct rpost_node *node, const char *address, \
 						     struct rpost_error *error)                    \
 	{                                                                                          \
 		struct rpost_ref ref;                                                              \
-		int status = rpost_by_name(node, address, &g##_interface, &ref, error);            \
+		int status = rpost_ref_by_name(node, address, &g##_interface, &ref, error);        \
 		return status ? g##_none_(status) : g##_of(ref);                                   \
 	}                                                                                          \
 	struct g##_lookup_result {                                                                 \
@@ -371,8 +377,8 @@ static inline int rpost_ask_future_(struct rpost_envelope envelope, bool wait,
 				     struct g##_lookup_callback callback, void *context,           \
 				     struct rpost_error *error)                                    \
 	{                                                                                          \
-		return rpost_lookup_as(address, &g##_interface, flags, timeout_ns,                 \
-				       callback.untyped_, context, error);                         \
+		return rpost_lookup(address, &g##_interface, flags, timeout_ns, callback.untyped_, \
+				    context, error);                                               \
 	}
 
 #define RPOST_MEMBER_(g, number, name, request, reply) g##_##name##_fn *name##_;
@@ -469,7 +475,7 @@ static inline int rpost_ask_future_(struct rpost_envelope envelope, bool wait,
 	}
 
 #define RPOST_ENVELOPE_(number, parts) \
-	rpost_address_(gateway.to, gateway.timeout, gateway.ttl, number, RPOST_UNWRAP_ parts)
+	rpost_address_(gateway.to, gateway.timeout_ns, gateway.ttl_ns, number, RPOST_UNWRAP_ parts)
 
 #define RPOST_SENDS_(g, m, number, takes, parts)                                                \
 	RPOST_INLINE_ int m##_tell(struct g##_gateway gateway RPOST_UNWRAP_ takes)              \

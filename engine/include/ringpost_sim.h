@@ -12,11 +12,7 @@
 
 #include "ringpost.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
-#pragma GCC visibility push(default)
+RPOST_BEGIN_
 
 struct rpost_sim;
 
@@ -24,16 +20,16 @@ struct rpost_sim;
 #define RPOST_SIM_DURATION_MAX RPOST_SECONDS(3600000)
 
 struct rpost_sim_options {
-	size_t size;
+	size_t struct_size;
 	uint64_t seed; /* any number */
-	/* In virtual ns. A wait with no timeout ends with -EDEADLK after this. Default 1 min. */
-	uint64_t patience;
+	/* A wait with no timeout ends with -EDEADLK after this. Default 1 min. */
+	uint64_t patience_ns;
 };
-#define RPOST_SIM_OPTIONS_INIT RPOST_SIZED(rpost_sim_options)
+#define RPOST_SIM_OPTIONS_INIT RPOST_SIZED_(rpost_sim_options)
 
 /* The time starts at 0, and the network is perfect. `options` may be NULL. -EINVAL, -ENOMEM. If the
  * network runs out of memory for datagrams, the process aborts. */
-int rpost_sim_open(const struct rpost_sim_options *options, struct rpost_sim **opened,
+int rpost_sim_open(const struct rpost_sim_options *options, struct rpost_sim **sim,
 		   struct rpost_error *error);
 
 /* Kills the nodes that are left, and frees the simulation. NULL is allowed. -EDEADLK. */
@@ -48,7 +44,7 @@ uint64_t rpost_sim_now(const struct rpost_sim *sim);
 int rpost_sim_run(struct rpost_sim *sim, uint64_t duration_ns);
 
 /* Runs until `is_done`, which is asked at the start, after each turn of a core, and at the timeout.
- * -ETIMEDOUT. A timeout of 0 or RPOST_FOREVER ends with -EDEADLK after `patience`. -EINVAL. */
+ * -ETIMEDOUT. A timeout of 0 or RPOST_FOREVER ends with -EDEADLK after `patience_ns`. -EINVAL. */
 int rpost_sim_run_until(struct rpost_sim *sim, bool (*is_done)(void *context), void *context,
 			uint64_t timeout_ns);
 
@@ -61,8 +57,8 @@ uint64_t rpost_sim_random(struct rpost_sim *sim, uint64_t bound);
  * is free to listen on, and any CPU to name. `driver`, `shm`, `memory` and `idle` have no effect.
  * rpost_node_close() ends the node in good order, while the others run on. -EINVAL, -EADDRINUSE,
  * -ENOMEM, -EDEADLK. */
-int rpost_sim_add(struct rpost_sim *sim, const struct rpost_node_options *options, uint32_t queues,
-		  struct rpost_node **node, struct rpost_error *error);
+int rpost_sim_add_node(struct rpost_sim *sim, const struct rpost_node_options *options,
+		       uint32_t queues, struct rpost_node **node, struct rpost_error *error);
 
 /* The rest of this section returns -EINVAL for a node that is not this simulation's. */
 
@@ -110,7 +106,7 @@ enum rpost_sim_steering {
 
 /* All zero is a perfect network. Probabilities are for each datagram, from 0 to 1. */
 struct rpost_sim_faults {
-	size_t size;
+	size_t struct_size;
 	double loss;
 	double duplication;
 	double reordering; /* of being held back, so that later ones overtake */
@@ -118,9 +114,9 @@ struct rpost_sim_faults {
 	/* Of having bits flipped under a checksum that passes. ringpost has none of its own, so
 	 * messages may then be wrong, repeated or missing. */
 	double damage;
-	uint64_t delay;	   /* one way, in ns */
-	uint64_t jitter;   /* up to this much more, which keeps the order */
-	uint64_t holdback; /* the longest that one is held back. Default: 4 delays and 100 us */
+	uint64_t delay_ns;    /* one way */
+	uint64_t jitter_ns;   /* up to this much more, which keeps the order */
+	uint64_t holdback_ns; /* the longest that one is held back. Default: 4 delays and 100 us */
 
 	/* The switch port in front of each node, which all senders share. 0 is no limit. */
 	uint64_t bits_per_second;
@@ -130,11 +126,11 @@ struct rpost_sim_faults {
 
 	/* The cards. */
 	enum rpost_sim_steering steering;
+	uint32_t send_queue; /* how many datagrams a card's queue holds. Default and limit 64 */
 	double misalignment; /* of being delivered off an 8-byte boundary */
 	double stall;	     /* of a card taking no more for the moment */
-	uint32_t send_queue; /* how many datagrams a card's queue holds. Default and limit 64 */
 };
-#define RPOST_SIM_FAULTS_INIT RPOST_SIZED(rpost_sim_faults)
+#define RPOST_SIM_FAULTS_INIT RPOST_SIZED_(rpost_sim_faults)
 
 /* For what is sent from now on. NULL is a perfect network. -EINVAL, and nothing changes. */
 int rpost_sim_set_faults(struct rpost_sim *sim, const struct rpost_sim_faults *faults,
@@ -142,7 +138,7 @@ int rpost_sim_set_faults(struct rpost_sim *sim, const struct rpost_sim_faults *f
 
 /* What really happened since the simulation opened. */
 struct rpost_sim_counters {
-	size_t size;
+	size_t struct_size;
 	/* Of every datagram's time, addresses and bytes. A run and its replay have the same. */
 	uint64_t digest;
 	uint64_t turns;
@@ -172,14 +168,10 @@ struct rpost_sim_counters {
 	uint64_t stalls;
 	uint64_t queue_full; /* had to wait for room in a card's queue */
 };
-#define RPOST_SIM_COUNTERS_INIT RPOST_SIZED(rpost_sim_counters)
+#define RPOST_SIM_COUNTERS_INIT RPOST_SIZED_(rpost_sim_counters)
 
-void rpost_sim_count(const struct rpost_sim *sim, struct rpost_sim_counters *counters);
+void rpost_sim_get_counters(const struct rpost_sim *sim, struct rpost_sim_counters *counters);
 
-#pragma GCC visibility pop
-
-#ifdef __cplusplus
-}
-#endif
+RPOST_END_
 
 #endif

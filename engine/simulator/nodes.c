@@ -136,8 +136,8 @@ static int refuse_in_callback(struct rpost_error *error)
 		    "nodes cannot come or go in a callback or a condition; do that between runs");
 }
 
-int rpost_sim_add(struct rpost_sim *sim, const struct rpost_node_options *options, uint32_t queues,
-		  struct rpost_node **node, struct rpost_error *error)
+int rpost_sim_add_node(struct rpost_sim *sim, const struct rpost_node_options *options,
+		       uint32_t queues, struct rpost_node **node, struct rpost_error *error)
 {
 	struct settings settings;
 	int status = settings_make(options, &settings, error);
@@ -175,8 +175,9 @@ bool rpost_sim_is_killing(const struct rpost_sim *sim)
 int rpost_sim_restart(struct rpost_sim *sim, struct rpost_node **node, struct rpost_error *error)
 {
 	if (!sim_has_node(sim, *node))
-		return fail(error, -EINVAL,
-			    "the node is not this simulation's; give one from rpost_sim_add()");
+		return fail(
+			error, -EINVAL,
+			"the node is not this simulation's; give one from rpost_sim_add_node()");
 	if (sim_is_busy(sim))
 		return refuse_in_callback(error);
 	struct simulated_node *old = simulated_of(*node);

@@ -29,7 +29,7 @@ int rpost_sim_open(const struct rpost_sim_options *options, struct rpost_sim **o
 	int status = sized_copy(&whole, sizeof(whole), options, "RPOST_SIM_OPTIONS_INIT", error);
 
 	*opened = NULL;
-	if (status < 0 || (status = check_duration("patience", whole.patience, error)) < 0)
+	if (status < 0 || (status = check_duration("patience", whole.patience_ns, error)) < 0)
 		return status;
 	struct rpost_sim *sim = calloc(1, sizeof(*sim));
 	struct sim_random seeds = { whole.seed };
@@ -39,7 +39,7 @@ int rpost_sim_open(const struct rpost_sim_options *options, struct rpost_sim **o
 	sim->network = sim_network_open(sim_random_next(&seeds));
 	sim->random.state = sim_random_next(&seeds);
 	sim->users_random.state = sim_random_next(&seeds);
-	sim->patience_ns = whole.patience ? whole.patience : PATIENCE_DEFAULT_NS;
+	sim->patience_ns = whole.patience_ns ? whole.patience_ns : PATIENCE_DEFAULT_NS;
 	list_init(&sim->nodes);
 	sim_network_set_tap(sim->network, tap_note, sim);
 	*opened = sim;
@@ -115,9 +115,9 @@ static int check_faults(const struct rpost_sim_faults *faults, struct rpost_erro
 	    check_chance("damage", faults->damage, error) ||
 	    check_chance("misalignment", faults->misalignment, error) ||
 	    check_chance("stall", faults->stall, error) ||
-	    check_duration("delay", faults->delay, error) ||
-	    check_duration("jitter", faults->jitter, error) ||
-	    check_duration("holdback", faults->holdback, error))
+	    check_duration("delay", faults->delay_ns, error) ||
+	    check_duration("jitter", faults->jitter_ns, error) ||
+	    check_duration("holdback", faults->holdback_ns, error))
 		return -EINVAL;
 	if (faults->steering > RPOST_SIM_STEER_NONE)
 		return fail(error, -EINVAL,
@@ -149,9 +149,9 @@ int rpost_sim_set_faults(struct rpost_sim *sim, const struct rpost_sim_faults *f
 			  .buffer_bytes = whole.buffer_bytes,
 			  .mark_bytes = whole.mark_bytes },
 		.steering = (enum sim_steering)whole.steering,
-		.delay_ns = whole.delay,
-		.jitter_ns = whole.jitter,
-		.holdback_ns = whole.holdback,
+		.delay_ns = whole.delay_ns,
+		.jitter_ns = whole.jitter_ns,
+		.holdback_ns = whole.holdback_ns,
 		.send_queue_max = whole.send_queue,
 	};
 
@@ -159,12 +159,12 @@ int rpost_sim_set_faults(struct rpost_sim *sim, const struct rpost_sim_faults *f
 	return 0;
 }
 
-void rpost_sim_count(const struct rpost_sim *sim, struct rpost_sim_counters *counters)
+void rpost_sim_get_counters(const struct rpost_sim *sim, struct rpost_sim_counters *counters)
 {
 	const struct sim_counters *network = sim_network_counters(sim->network);
 	struct rpost_sim_counters all = sim->counters;
 
-	all.size = counters->size;
+	all.struct_size = counters->struct_size;
 	all.sent = network->sent;
 	all.delivered = network->delivered;
 	all.lost = network->lost;
@@ -182,5 +182,5 @@ void rpost_sim_count(const struct rpost_sim *sim, struct rpost_sim_counters *cou
 	all.misaligned = network->misaligned;
 	all.stalls = network->stalls;
 	all.queue_full = network->queue_full;
-	memcpy(counters, &all, MIN(all.size, sizeof(all)));
+	memcpy(counters, &all, MIN(all.struct_size, sizeof(all)));
 }

@@ -150,7 +150,7 @@ PathTest(asks, to_an_endpoint_that_ended_never_ran)
 {
 	struct probe *probe = PROBE();
 
-	CHECK_OK(rpost_close(probe->local));
+	CHECK_OK(rpost_stop(probe->local));
 	AWAIT(probe->stops == 1);
 	struct outcome *ask = rig_try_ask(probe->ref, 8, RPOST_FOREVER);
 
@@ -187,7 +187,7 @@ EndpointTest(asks, are_cancelled_before_the_askers_on_stop)
 	probe_expect(probe, 1);
 	rig.sender->context = ask;
 	rig.sender->on_stop = note_ends;
-	CHECK_OK(rpost_close(rig.sender->local));
+	CHECK_OK(rpost_stop(rig.sender->local));
 	AWAIT(rig.sender->stops == 1);
 	CHECK_EQ(rig.sender->notes[0], 1);
 	CHECK_EQ(ask->status, -ECANCELED);
@@ -227,7 +227,7 @@ NodeTest(asks, with_callbacks_are_only_for_endpoints_of_the_same_node)
 
 	CHECK_EQ(ask_and_count(&here->ref), -EPERM);
 	CHECK_EQ(rpost_flush(here->ref, 0, count_result, &results), -EPERM);
-	CHECK_EQ(rpost_lookup(here->name, 0, 0, count_result, &results, NULL), -EPERM);
+	CHECK_EQ(rpost_lookup(here->name, NULL, 0, 0, count_result, &results, NULL), -EPERM);
 	CHECK_EQ(probe_run(here, ask_and_count, &there->ref), -EXDEV);
 	settle();
 	CHECK_EQ(results, 0);

@@ -103,7 +103,7 @@ static void *resume_soon(void *argument)
 
 	nap(SHORT);
 	probe->stalled = false;
-	(void)rpost_resume(probe->local);
+	(void)rpost_retry_held(probe->local);
 	return NULL;
 }
 
@@ -175,7 +175,7 @@ PathTest(backpressure, an_endpoint_that_tells_itself_for_ever_starves_nobody)
 	CHECK_OK(rig_tell(restless->ref, 0));
 	AWAIT(restless->handled > 1000);
 	rig_expect_echo(other->ref, 8);
-	CHECK_OK(rpost_close(restless->local));
+	CHECK_OK(rpost_stop(restless->local));
 	AWAIT(restless->stops == 1);
 }
 

@@ -28,7 +28,7 @@ static int give(void *argument)
 
 static int act_take(struct probe *probe, const struct rpost_message *message)
 {
-	((void **)probe->context)[message->type] = rpost_take(message);
+	((void **)probe->context)[message->type] = rpost_buffer_take(message);
 	return 0;
 }
 
@@ -55,7 +55,7 @@ PathTest(buffers, arrive_and_can_be_kept_past_the_handler_uncopied_within_a_node
 static int act_give_back(struct probe *probe, const struct rpost_message *message)
 {
 	(void)probe;
-	return rpost_reply_buffer(message, rpost_take(message), message->size);
+	return rpost_reply_buffer(message, rpost_buffer_take(message), message->size);
 }
 
 PathTest(buffers, go_back_as_replies)
@@ -76,8 +76,8 @@ NodeTest(buffers, make_a_round_trip_with_no_copy_also_through_a_blocking_endpoin
 				    .placement = blocks ? RPOST_BLOCKING : RPOST_SHARED)
 				      ->ref;
 		envelope.data = filled(MIB, 0);
-		envelope.data_size = MIB;
-		envelope.ttl = PATIENCE;
+		envelope.size = MIB;
+		envelope.ttl_ns = PATIENCE;
 		envelope.future = &future;
 		envelope.is_buffer = envelope.wait = true;
 		CHECK_OK(rpost_send(&envelope));
@@ -89,7 +89,8 @@ NodeTest(buffers, make_a_round_trip_with_no_copy_also_through_a_blocking_endpoin
 
 static int act_pass_on(struct probe *probe, const struct rpost_message *message)
 {
-	return rpost_tell_buffer(probe->next, message->type, rpost_take(message), message->size);
+	return rpost_tell_buffer(probe->next, message->type, rpost_buffer_take(message),
+				 message->size);
 }
 
 LocalTest(buffers, pass_down_a_chain_uncopied)
@@ -137,7 +138,7 @@ NodeTest(buffers, that_are_never_handled_are_dead_letters)
 /* As a relay does whose next hop has no room for the buffer. */
 static int act_take_and_hold(struct probe *probe, const struct rpost_message *message)
 {
-	void *buffer = rpost_take(message);
+	void *buffer = rpost_buffer_take(message);
 	int status = rpost_hold(message, probe->holds++ ? RPOST_FOREVER : RPOST_MILLISECONDS(50));
 
 	rpost_buffer_free(buffer);
@@ -150,7 +151,7 @@ NodeTest(buffers, taking_a_held_message_does_not_move_its_deadline)
 
 	CHECK_OK(rig_tell(probe->ref, MIB));
 	AWAIT(probe->holds == 1);
-	CHECK_OK(rpost_resume(probe->local));
+	CHECK_OK(rpost_retry_held(probe->local));
 	AWAIT(rig.dead_letters == 1);
 	CHECK_EQ(rig.dead_reason, -ETIMEDOUT);
 }
@@ -162,8 +163,8 @@ NodeTest(buffers, one_whose_ask_was_accepted_is_gone_even_if_the_wait_fails)
 
 	envelope.to = PROBE(.act = act_keep)->ref;
 	envelope.data = filled(MIB, 0);
-	envelope.data_size = MIB;
-	envelope.timeout = RPOST_MILLISECONDS(1);
+	envelope.size = MIB;
+	envelope.timeout_ns = RPOST_MILLISECONDS(1);
 	envelope.future = &future;
 	envelope.is_buffer = envelope.wait = true;
 	CHECK_EQ(rpost_send(&envelope), -ETIMEDOUT);
@@ -174,7 +175,7 @@ NodeTest(buffers, one_whose_ask_was_accepted_is_gone_even_if_the_wait_fails)
 static int free_and_fail(struct rpost_endpoint *self, const struct rpost_message *message)
 {
 	(void)self;
-	rpost_buffer_free(rpost_take(message));
+	rpost_buffer_free(rpost_buffer_take(message));
 	return -EIO;
 }
 
@@ -200,7 +201,7 @@ NodeTest(buffers, one_that_a_failed_handler_took_is_not_shown_to_on_error)
 	envelope.type = 7;
 	envelope.fence.low = 9;
 	envelope.data = filled(MIB, 7);
-	envelope.data_size = MIB;
+	envelope.size = MIB;
 	envelope.is_buffer = true;
 	CHECK_OK(rpost_send(&envelope));
 	AWAIT(noted != 0);

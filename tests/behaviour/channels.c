@@ -45,7 +45,7 @@ PathTest(channels, deliver_what_they_accepted_after_they_close)
 	uint32_t accepted = FILL(.channel = channel);
 
 	rpost_channel_close(channel);
-	rpost_release(probe->ref);
+	rpost_ref_release(probe->ref);
 	probe_resume(probe);
 	probe_expect(probe, accepted);
 }
@@ -73,7 +73,7 @@ LocalTest(channels, are_drained_before_a_close_stops_the_endpoint)
 	struct rpost_channel *channel = rig_channel(probe->ref, 0);
 
 	STREAM(.channel = channel, .count = 500, .size = 100);
-	CHECK_OK(rpost_close(probe->local));
+	CHECK_OK(rpost_stop(probe->local));
 	CHECK_EQ(rpost_channel_tell(channel, 0, NULL, 0), -ENOENT);
 	probe_resume(probe);
 	AWAIT(probe->stops == 1);
@@ -106,6 +106,6 @@ NodeTest(channels, need_a_live_endpoint_and_a_size_in_range)
 
 	CHECK_EQ(rpost_channel_open(probe->ref, 255, &channel), -EINVAL);
 	CHECK_EQ(rpost_channel_open(probe->ref, (1U << 30) + 1, &channel), -EINVAL);
-	CHECK_OK(rpost_close(probe->local));
+	CHECK_OK(rpost_stop(probe->local));
 	CHECK_EQ(rpost_channel_open(probe->ref, 0, &channel), -ENOENT);
 }

@@ -75,7 +75,7 @@ NodeTest(counters, fill_only_the_size_that_the_caller_gives)
 	rig_expect_echo(PROBE()->ref, 8);
 	AWAIT(counters_of(rig.home->node).messages_handled == 1);
 	memset(&counters, 0xff, sizeof(counters));
-	counters.size = offsetof(struct rpost_counters, dead_letters);
+	counters.struct_size = offsetof(struct rpost_counters, dead_letters);
 	rpost_node_counters(rig.home->node, &counters);
 	CHECK_EQ(counters.messages_handled, 1);
 	CHECK_EQ(counters.dead_letters, UINT64_MAX);

@@ -45,7 +45,7 @@ RemoteTest(dead_letters, a_large_message_in_flight_to_an_ended_endpoint_is_one)
 
 static int close_midway(struct probe *probe, const struct rpost_message *message)
 {
-	return message->type == probe->amount ? rpost_close(rpost_self(probe->self)) : 0;
+	return message->type == probe->amount ? rpost_stop(rpost_self(probe->self)) : 0;
 }
 
 PathTest(dead_letters, and_handled_messages_add_up_when_a_close_cuts_a_stream)

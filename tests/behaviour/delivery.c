@@ -67,11 +67,11 @@ PathTest(delivery, names_the_sending_node)
 	CHECK_OK(rig_tell(probe->ref, 8));
 	probe_expect(probe, 1);
 	CHECK_EQ(probe->sender_node, rig.away->identity.id);
-	CHECK_OK(rpost_node_identify(rig.home->node, probe->sender_node, &identity));
+	CHECK_OK(rpost_identity_find(rig.home->node, probe->sender_node, &identity));
 	CHECK_EQ(identity.id, rig.away->identity.id);
 	cr_assert_str_eq(identity.name, rig.remote ? "away" : "home");
 	cr_assert_str_eq(identity.address, rig.away->identity.address);
-	CHECK_EQ(rpost_node_identify(rig.home->node, ~probe->sender_node, &identity), -ENOENT);
+	CHECK_EQ(rpost_identity_find(rig.home->node, ~probe->sender_node, &identity), -ENOENT);
 }
 
 static int tell_the_sender(struct probe *probe, const struct rpost_message *message)
@@ -81,7 +81,7 @@ static int tell_the_sender(struct probe *probe, const struct rpost_message *mess
 	probe->notes[0] = rpost_sender(message, &sender);
 	if (probe->notes[0] == 0) {
 		probe->notes[1] = rpost_tell(sender, message->type, message->data, message->size);
-		rpost_release(sender);
+		rpost_ref_release(sender);
 	}
 	return 0;
 }

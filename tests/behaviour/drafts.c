@@ -29,7 +29,7 @@ static int write_in_place(void *argument)
 
 		if (status == 0 && rig.next_type % 3 == 0) {
 			memset(draft.data, 0xff, room);
-			rpost_discard(&draft);
+			rpost_draft_discard(&draft);
 		}
 		if (status < 0 || (status = reserve(job, room, &draft)) < 0)
 			return status;
@@ -37,7 +37,7 @@ static int write_in_place(void *argument)
 			return -EFAULT;
 		memset(draft.data, 0xff, room);
 		payload_fill(draft.data, size, rig.next_type);
-		if ((status = rpost_commit(&draft, size)) < 0)
+		if ((status = rpost_draft_commit(&draft, size)) < 0)
 			return status;
 	}
 	return 0;
@@ -47,16 +47,16 @@ static int tell_batches(void *argument)
 {
 	static uint64_t bytes[BATCH][MIXED_SIZE_MAX / 8];
 	struct job *job = argument;
-	struct rpost_item items[BATCH];
+	struct rpost_batch_item items[BATCH];
 
 	while (rig.next_type < job->end) {
 		uint32_t count =
 			job->end - rig.next_type < BATCH ? job->end - rig.next_type : BATCH;
 
 		for (uint32_t i = 0, type = rig.next_type; i < count; i++, type++) {
-			items[i] = (struct rpost_item){ bytes[i],
-							job->size ? job->size : mixed_size(type),
-							type };
+			items[i] = (struct rpost_batch_item){
+				bytes[i], job->size ? job->size : mixed_size(type), type
+			};
 			payload_fill(bytes[i], items[i].size, type);
 		}
 		int accepted = job->channel ? rpost_channel_tell_batch(job->channel, items, count)
@@ -122,8 +122,8 @@ static int commit_late(void *argument)
 		payload_fill(drafts[i].data, 24, rig.next_type);
 	}
 	payload_fill(&word, 8, rig.next_type);
-	return rpost_tell(job->to, rig.next_type++, &word, 8) || rpost_commit(&drafts[1], 24) ||
-	       rpost_commit(&drafts[0], 24);
+	return rpost_tell(job->to, rig.next_type++, &word, 8) ||
+	       rpost_draft_commit(&drafts[1], 24) || rpost_draft_commit(&drafts[0], 24);
 }
 
 PathTest(drafts, take_their_place_when_they_are_reserved)
@@ -140,16 +140,16 @@ static int misuse(void *argument)
 	struct job *job = argument;
 	struct rpost_draft draft;
 
-	if (reserve(job, 17 * MIB, &draft) != -EMSGSIZE || rpost_commit(&draft, 0) != -EINVAL)
+	if (reserve(job, 17 * MIB, &draft) != -EMSGSIZE || rpost_draft_commit(&draft, 0) != -EINVAL)
 		return 1;
-	if (reserve(job, 16, &draft) != 0 || rpost_commit(&draft, 17) != -EINVAL)
+	if (reserve(job, 16, &draft) != 0 || rpost_draft_commit(&draft, 17) != -EINVAL)
 		return 2;
 	payload_fill(draft.data, 16, rig.next_type++);
-	if (rpost_commit(&draft, 16) != 0)
+	if (rpost_draft_commit(&draft, 16) != 0)
 		return 3;
-	if (rpost_commit(&draft, 16) != -EINVAL)
+	if (rpost_draft_commit(&draft, 16) != -EINVAL)
 		return 4;
-	rpost_discard(&draft);
+	rpost_draft_discard(&draft);
 	return 0;
 }
 
@@ -173,7 +173,7 @@ static int open_draft(void *argument)
 
 static int commit_draft(void *argument)
 {
-	return rpost_commit(&((struct job *)argument)->draft, 0);
+	return rpost_draft_commit(&((struct job *)argument)->draft, 0);
 }
 
 NodeTest(drafts, one_that_is_open_when_the_endpoint_closes_is_still_handled)
@@ -182,7 +182,7 @@ NodeTest(drafts, one_that_is_open_when_the_endpoint_closes_is_still_handled)
 	struct job job = { .to = probe->ref };
 
 	CHECK_OK(open_draft(&job));
-	CHECK_OK(rpost_close(probe->ref));
+	CHECK_OK(rpost_stop(probe->ref));
 	CHECK_EQ(open_draft(&(struct job){ .to = probe->ref }), -ENOENT);
 	settle();
 	CHECK_EQ(probe->stops, 0);
@@ -206,7 +206,7 @@ NodeTest(drafts, a_close_waits_for_one_in_a_channel_and_for_what_is_behind_it)
 	struct probe *probe = PROBE();
 	struct job job = hold_up_channel(probe->ref);
 
-	CHECK_OK(rpost_close(probe->ref));
+	CHECK_OK(rpost_stop(probe->ref));
 	settle();
 	CHECK_EQ(probe->stops, 0);
 	CHECK_OK(commit_draft(&job));
@@ -244,9 +244,9 @@ NodeTest(batches, stop_at_the_first_refusal_and_say_how_far_they_got)
 {
 	struct probe *probe = PROBE(.stalled = true, .inbox_bytes = 1024);
 	struct job job = { .to = probe->ref, .end = 1000, .size = 32 };
-	const struct rpost_item items[] = { { .type = 1000 },
-					    { "", 17 * MIB, 1001 },
-					    { .type = 1002 } };
+	const struct rpost_batch_item items[] = { { .type = 1000 },
+						  { "", 17 * MIB, 1001 },
+						  { .type = 1002 } };
 
 	CHECK_EQ(tell_batches(&job), -EAGAIN);
 	CHECK(rig.next_type > 20 && rig.next_type < 60);

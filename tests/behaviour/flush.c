@@ -11,7 +11,7 @@ PathTest(flush, ends_before_the_messages_are_handled_and_then_none_is_lost)
 	CHECK_EQ(probe->handled, 0);
 
 	/* A close takes only what the node already has. */
-	CHECK_OK(rpost_close(probe->local));
+	CHECK_OK(rpost_stop(probe->local));
 	probe_resume(probe);
 	AWAIT(probe->stops == 1);
 	probe_expect(probe, 20);
@@ -25,7 +25,7 @@ PathTest(flush, covers_large_messages_and_channels)
 	STREAM(.to = probe->ref, .count = 2, .size = MIB);
 	STREAM(.channel = channel, .count = 2000, .mixed = true);
 	CHECK_OK(rpost_flush_wait(probe->ref, 0));
-	CHECK_OK(rpost_close(probe->local));
+	CHECK_OK(rpost_stop(probe->local));
 	AWAIT(probe->stops == 1);
 	CHECK_EQ(probe->handled, 2002);
 	rpost_channel_close(channel);

@@ -108,7 +108,7 @@ PathTest(forward, that_is_refused_leaves_the_ask_to_the_handler)
 {
 	struct probe *gone = PROBE();
 
-	CHECK_OK(rpost_close(gone->local));
+	CHECK_OK(rpost_stop(gone->local));
 	struct outcome *ask = rig_ask(PROBE(.act = relay, .next = gone->local)->ref, 8, 0);
 
 	CHECK_EQ(outcome_wait(ask), -EREMOTEIO);

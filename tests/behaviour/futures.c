@@ -172,7 +172,7 @@ static int call_all_that_block(void *argument)
 	*status++ = rpost_future_wait(calls->future);
 	*status++ = rpost_future_wait_all(&calls->future, 1);
 	*status++ = rpost_future_wait_any(&calls->future, 1);
-	*status++ = rpost_connect(node, "sender", 0, 0, &ref, NULL);
+	*status++ = rpost_connect(node, "sender", 0, &ref, NULL);
 	*status++ = rpost_node_wait(node);
 	*status = rpost_node_close(node);
 	return 0;

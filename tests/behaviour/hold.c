@@ -13,7 +13,7 @@ PathTest(hold, keeps_the_message_first_in_line_until_resumed)
 		AWAIT(probe->holds >= holds);
 		settle();
 		CHECK_EQ(probe->holds, holds);
-		CHECK_OK(rpost_resume(probe->local));
+		CHECK_OK(rpost_retry_held(probe->local));
 	}
 	CHECK(!outcome_ended(ask));
 	probe_resume(probe);
@@ -51,7 +51,7 @@ NodeTest(hold, again_does_not_move_the_deadline)
 	struct probe *probe = PROBE(.act = hold_the_first, .amount = 1);
 
 	CHECK_OK(rig_tell(probe->ref, 100));
-	AWAIT(rpost_resume(probe->local) != 0 || rig.dead_letters > 0);
+	AWAIT(rpost_retry_held(probe->local) != 0 || rig.dead_letters > 0);
 	CHECK_EQ(rig.dead_letters, 1);
 	CHECK_EQ(rig.dead_reason, -ETIMEDOUT);
 }
@@ -102,7 +102,7 @@ NodeTest(hold, resuming_with_nothing_held_changes_nothing)
 	struct probe *probe = PROBE();
 
 	rig_expect_echo(probe->ref, 8);
-	CHECK_OK(rpost_resume(probe->local));
+	CHECK_OK(rpost_retry_held(probe->local));
 	rig_expect_echo(probe->ref, 8);
 	probe_expect(probe, 2);
 }

@@ -82,8 +82,8 @@ PathTest(lifecycle, close_waits_its_turn_and_on_stop_runs_once)
 	struct outcome *ask = rig_ask(probe->ref, 8, 0);
 
 	CHECK_OK(outcome_wait(rig_flush(probe->ref, 0)));
-	CHECK_OK(rpost_close(probe->local));
-	CHECK_OK(rpost_close(probe->local));
+	CHECK_OK(rpost_stop(probe->local));
+	CHECK_OK(rpost_stop(probe->local));
 	CHECK_EQ(rpost_tell(probe->local, 0, NULL, 0), -ENOENT);
 	settle();
 	CHECK_EQ(probe->stops, 0);
@@ -91,7 +91,7 @@ PathTest(lifecycle, close_waits_its_turn_and_on_stop_runs_once)
 	CHECK_OK(outcome_wait(ask));
 	AWAIT(probe->stops == 1);
 	CHECK_EQ(probe->notes[0], 21);
-	CHECK_OK(rpost_close(probe->local));
+	CHECK_OK(rpost_stop(probe->local));
 	CHECK_OK(rpost_abort(probe->local));
 	settle();
 	CHECK_EQ(probe->stops, 1);
@@ -103,7 +103,7 @@ LocalTest(lifecycle, close_needs_no_room_and_abort_can_overtake_it)
 	struct probe *probe = PROBE(.stalled = true, .inbox_bytes = 4096);
 	uint32_t accepted = FILL(.to = probe->ref);
 
-	CHECK_OK(rpost_close(probe->local));
+	CHECK_OK(rpost_stop(probe->local));
 	CHECK_EQ(rig_tell(probe->ref, FILL_SIZE), -ENOENT);
 	CHECK_OK(rpost_abort(probe->local));
 	AWAIT(probe->stops == 1);
@@ -154,7 +154,7 @@ EndpointTest(lifecycle, on_stop_may_tell_but_not_ask)
 
 	rig.sender->next = probe->ref;
 	rig.sender->on_stop = say_goodbye;
-	CHECK_OK(rpost_close(rig.sender->local));
+	CHECK_OK(rpost_stop(rig.sender->local));
 	AWAIT(rig.sender->stops == 1);
 	CHECK_OK(rig.sender->notes[0]);
 	CHECK_EQ(rig.sender->notes[1], -ESHUTDOWN);
@@ -163,14 +163,14 @@ EndpointTest(lifecycle, on_stop_may_tell_but_not_ask)
 
 static int close_self(struct probe *probe)
 {
-	return rpost_close(rpost_self(probe->self));
+	return rpost_stop(rpost_self(probe->self));
 }
 
 NodeTest(lifecycle, an_endpoint_closed_at_birth_still_starts_and_stops)
 {
 	struct probe *closed = PROBE();
 
-	CHECK_OK(rpost_close(closed->local));
+	CHECK_OK(rpost_stop(closed->local));
 	struct probe *quitter = PROBE(.on_start = close_self, .on_stop = close_self);
 
 	AWAIT(closed->stops == 1 && quitter->stops == 1);

@@ -50,7 +50,7 @@ static void expect_called_back(struct site *site)
 	CHECK_OK(rpost_ask_wait(callee->noted_ref, 0, NULL, 0, 0, &future));
 	probe_expect(caller, 1);
 	CHECK_OK(rpost_ask_wait(ref, 1, NULL, 0, 0, &future));
-	CHECK_OK(rpost_node_identify(rig.home->node, site->identity.id, &identity));
+	CHECK_OK(rpost_identity_find(rig.home->node, site->identity.id, &identity));
 	cr_assert_str_eq(identity.address, site->identity.address);
 }
 
@@ -85,8 +85,8 @@ static void expect_one_peering(struct site *first, struct site *second)
 	for (size_t i = 0; i < 2; i++)
 		CHECK_OK(rpost_spawn(sites[i]->node, "door", &options, NULL, NULL));
 	for (size_t i = 0; i < 2; i++)
-		CHECK_OK(rpost_lookup_future(sites[i]->node, site_address(sites[1 - i], "door"), 0,
-					     0, &futures[i], NULL));
+		CHECK_OK(rpost_lookup_future(sites[i]->node, site_address(sites[1 - i], "door"),
+					     NULL, 0, 0, &futures[i], NULL));
 	for (size_t i = 0; i < 2; i++)
 		CHECK_OK(rpost_future_wait(futures[i]));
 	for (size_t i = 0; i < 2; i++) {

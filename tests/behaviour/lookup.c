@@ -12,7 +12,7 @@ static int connect_to(const char *address, uint32_t flags, uint64_t timeout_ns)
 	struct rpost_ref ref;
 
 	error.text[0] = '\0';
-	return rpost_connect(rig.away->node, address, flags, timeout_ns, &ref, &error);
+	return rpost_lookup_wait(rig.away->node, address, NULL, flags, timeout_ns, &ref, &error);
 }
 
 PathTest(lookup, is_answered_while_the_endpoint_is_busy)
@@ -57,8 +57,8 @@ PathTest(lookup, of_an_unknown_name_fails_at_once_and_names_the_address)
 PathTest(lookup, can_wait_for_the_name)
 {
 	const char *address = site_address(rig.home, "tardy");
-	struct outcome *patient = rig_lookup(address, RPOST_LOOKUP_WAIT, 0);
-	struct outcome *hasty = rig_lookup(address, RPOST_LOOKUP_WAIT, SHORT);
+	struct outcome *patient = rig_lookup(address, RPOST_LOOKUP_RETRY, 0);
+	struct outcome *hasty = rig_lookup(address, RPOST_LOOKUP_RETRY, SHORT);
 
 	CHECK_EQ(outcome_wait(hasty), -ETIMEDOUT);
 	CHECK(hasty->elapsed_ns >= SHORT);
@@ -75,7 +75,7 @@ RoutedTest(lookup, can_wait_for_the_node)
 {
 	struct mute mute = mute_open();
 	const char *address = rig_format("ringpost://%s/tardy", mute.host_port);
-	struct outcome *patient = rig_lookup(address, RPOST_LOOKUP_WAIT, 0);
+	struct outcome *patient = rig_lookup(address, RPOST_LOOKUP_RETRY, 0);
 
 	CHECK_EQ(connect_to(address, 0, SHORT), -ETIMEDOUT);
 	CHECK_HAS(error.text, mute.host_port);
@@ -130,8 +130,8 @@ RemoteTest(lookup, that_is_abandoned_leaves_the_node_working)
 	for (size_t i = 0; i < 100; i++) {
 		struct rpost_future *future;
 
-		CHECK_OK(rpost_lookup_future(rig.away->node, addresses[i % 2], RPOST_LOOKUP_WAIT, 0,
-					     &future, NULL));
+		CHECK_OK(rpost_lookup_future(rig.away->node, addresses[i % 2], NULL,
+					     RPOST_LOOKUP_RETRY, 0, &future, NULL));
 		rpost_future_release(future);
 	}
 	rig_expect_echo(probe->ref, 8);

@@ -51,11 +51,12 @@ NodeTest(options, sizes_are_read_as_people_write_them)
 	}
 }
 
-#define EXPECT_SET(field, text, expected)                                         \
-	do {                                                                      \
-		CHECK_OK(rpost_node_options_set(&options, #field, text, &error)); \
-		CHECK_EQ(options.field, expected);                                \
+#define EXPECT_KEY(key, field, text, expected)                                 \
+	do {                                                                   \
+		CHECK_OK(rpost_node_options_set(&options, key, text, &error)); \
+		CHECK_EQ(options.field, expected);                             \
 	} while (0)
+#define EXPECT_SET(field, text, expected) EXPECT_KEY(#field, field, text, expected)
 
 NodeTest(options, each_field_is_set_by_its_own_name)
 {
@@ -90,9 +91,9 @@ NodeTest(options, each_field_is_set_by_its_own_name)
 	EXPECT_SET(asks_max, "100", 100);
 	EXPECT_SET(peers_max, "10", 10);
 	EXPECT_SET(message_max, "64MiB", 64 * MIB);
-	EXPECT_SET(timeout, "2s", RPOST_SECONDS(2));
-	EXPECT_SET(liveness, "500ms", RPOST_MILLISECONDS(500));
-	EXPECT_SET(linger, "1min", RPOST_SECONDS(60));
+	EXPECT_KEY("timeout", timeout_ns, "2s", RPOST_SECONDS(2));
+	EXPECT_KEY("liveness", liveness_ns, "500ms", RPOST_MILLISECONDS(500));
+	EXPECT_KEY("linger", linger_ns, "1min", RPOST_SECONDS(60));
 	EXPECT_SET(prefix_length, "16", 16);
 	cr_assert_str_eq(error.text, "");
 }
@@ -179,7 +180,7 @@ NodeTest(options, need_their_size_and_are_copied)
 
 	CHECK_EQ(rpost_node_open(&options, &node, &error), -EINVAL);
 	CHECK_HAS(error.text, "RPOST_NODE_OPTIONS_INIT");
-	options.size = sizeof(options);
+	options.struct_size = sizeof(options);
 	options.name = name;
 	CHECK_OK(rpost_node_open(&options, &node, NULL));
 	name[0] = 'o';

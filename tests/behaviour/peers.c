@@ -13,7 +13,7 @@ static void expect_home_lost(struct rpost_ref ref)
 	AWAIT(counters_of(rig.away->node).peers_lost == 1);
 	AWAIT(rig_tell(ref, 8) == -ECONNRESET);
 	CHECK_EQ(rig_try_ask(ref, 8, 0)->refusal, -ECONNRESET);
-	AWAIT(rpost_node_identify(rig.away->node, rig.home->identity.id, &identity) == -ENOENT);
+	AWAIT(rpost_identity_find(rig.away->node, rig.home->identity.id, &identity) == -ENOENT);
 	settle();
 	CHECK_EQ(rig.away->peers_lost, 1);
 }
@@ -56,7 +56,7 @@ RemoteTest(peers, one_that_falls_silent_is_lost_with_all_that_waited_for_it, "li
 
 	probe->frozen = false;
 	struct outcome *found =
-		rig_lookup(site_address(rig.home, probe->name), RPOST_LOOKUP_WAIT, 0);
+		rig_lookup(site_address(rig.home, probe->name), RPOST_LOOKUP_RETRY, 0);
 
 	CHECK_OK(outcome_wait(found));
 	rig_expect_echo(found->ref, 8);
@@ -80,7 +80,7 @@ HostTest(peers, one_that_reopens_on_its_port_is_a_new_node)
 	struct site *reborn = site_open(
 		rig_format("listen=%s", rig.home->identity.address + strlen("ringpost://")));
 	struct probe *successor = PROBE(.name = "post", .site = reborn);
-	struct outcome *found = rig_lookup(site_address(reborn, "post"), RPOST_LOOKUP_WAIT, 0);
+	struct outcome *found = rig_lookup(site_address(reborn, "post"), RPOST_LOOKUP_RETRY, 0);
 
 	CHECK(reborn->identity.id != rig.home->identity.id);
 	CHECK_OK(outcome_wait(found));
@@ -126,8 +126,9 @@ NodeTest(peers, past_the_limit_are_refused_until_one_leaves, "peers_max=1")
 	struct rpost_ref ref;
 
 	site_connect(first, address);
-	CHECK_EQ(rpost_connect(second->node, address, 0, PATIENCE, &ref, &error), -ECONNREFUSED);
+	CHECK_EQ(rpost_connect(second->node, address, PATIENCE, &ref, &error), -ECONNREFUSED);
 	CHECK_HAS(error.text, "peers");
 	CHECK_OK(site_close(first));
-	CHECK_OK(rpost_connect(second->node, address, RPOST_LOOKUP_WAIT, PATIENCE, &ref, &error));
+	CHECK_OK(rpost_lookup_wait(second->node, address, NULL, RPOST_LOOKUP_RETRY, PATIENCE, &ref,
+				   &error));
 }

@@ -96,11 +96,11 @@ NodeTest(placement, a_dedicated_endpoint_has_its_cpu_alone_and_gives_it_back)
 	CHECK_EQ(cpu_of(dedicated), pair.cpu[1]);
 	CHECK_EQ(spawn_dedicated(site, &spare, &error), -EBUSY);
 	CHECK_HAS(error.text, "CPU");
-	CHECK_OK(rpost_close(dedicated->local));
+	CHECK_OK(rpost_stop(dedicated->local));
 	for (size_t round = 0; round < 20; round++) {
 		AWAIT(spawn_dedicated(site, &spare, NULL) == 0);
 		CHECK_EQ(outcome_wait(rig_ask(spare, 8, 0)), -ENOMSG);
-		CHECK_OK(rpost_close(spare));
+		CHECK_OK(rpost_stop(spare));
 	}
 }
 
@@ -121,7 +121,7 @@ NodeTest(placement, an_unpinned_core_leaves_a_dedicated_cpu_and_returns)
 
 	CHECK(cpu >= 0);
 	CHECK(!may_use(shared, cpu));
-	CHECK_OK(rpost_close(dedicated->local));
+	CHECK_OK(rpost_stop(dedicated->local));
 	AWAIT(may_use(shared, cpu));
 }
 
@@ -133,7 +133,7 @@ RemoteTest(placement, a_dedicated_endpoint_is_reached_from_other_nodes)
 	STREAM(.to = probe->ref, .count = 500, .mixed = true);
 	rig_expect_echo(probe->ref, 100 * KIB);
 	probe_expect(probe, 501);
-	CHECK_OK(rpost_close(probe->local));
+	CHECK_OK(rpost_stop(probe->local));
 	CHECK_EQ(outcome_wait(rig_try_ask(probe->ref, 8, 0)), -ENOENT);
 	rig_expect_echo(PROBE()->ref, 8);
 }
@@ -154,7 +154,7 @@ HostTest(placement, with_no_shared_cores_the_node_serves_before_during_and_after
 	CHECK(!may_use(shared, pair.cpu[1]));
 	rig_expect_echo(site_connect(rig.away, site_address(site, dedicated->name)), 100 * KIB);
 	rig_expect_echo(ref, 100 * KIB);
-	CHECK_OK(rpost_close(dedicated->local));
+	CHECK_OK(rpost_stop(dedicated->local));
 	AWAIT(dedicated->stops == 1);
 	rig_expect_echo(ref, 8);
 }

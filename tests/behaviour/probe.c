@@ -48,7 +48,7 @@ static void inspect(struct probe *probe, const struct rpost_message *message)
 	if (message->type < probe->next_type)
 		probe->disordered++;
 	probe->next_type = (uint64_t)message->type + 1;
-	probe->sender_node = rpost_sender_node(message);
+	probe->sender_node = rpost_sender_node_id(message);
 	probe->asks += message->is_ask;
 }
 
@@ -127,7 +127,7 @@ void probe_expect(struct probe *probe, uint32_t count)
 void probe_resume(struct probe *probe)
 {
 	probe->stalled = false;
-	CHECK_OK(rpost_resume(probe->local));
+	CHECK_OK(rpost_retry_held(probe->local));
 }
 
 static struct task *probe_post(struct probe *probe, task_fn *run, void *argument)
@@ -169,7 +169,7 @@ void probes_free_up(void)
 	for (struct probe *probe = probes; probe; probe = probe->older) {
 		probe->frozen = false;
 		if (atomic_exchange(&probe->stalled, false) && probe->site->node)
-			(void)rpost_resume(probe->local);
+			(void)rpost_retry_held(probe->local);
 	}
 }
 

@@ -14,14 +14,14 @@ LocalTest(refs, a_zeroed_one_names_nothing)
 	const struct rpost_ref nothing = { 0 };
 	struct rpost_channel *channel;
 
-	rpost_retain(nothing);
-	rpost_release(nothing);
+	rpost_ref_retain(nothing);
+	rpost_ref_release(nothing);
 	CHECK_EQ(rig_tell(nothing, 8), -ENOENT);
 	CHECK_EQ(rig_try_ask(nothing, 8, 0)->refusal, -ENOENT);
 	CHECK_EQ(rig_flush(nothing, 0)->refusal, -ENOENT);
 	CHECK_EQ(rpost_tell_wait(nothing, 0, NULL, 0, 0), -ENOENT);
 	CHECK_EQ(rpost_channel_open(nothing, 0, &channel), -ENOENT);
-	CHECK_EQ(rpost_close(nothing), -EINVAL);
+	CHECK_EQ(rpost_stop(nothing), -EINVAL);
 	CHECK_EQ(rpost_abort(nothing), -EINVAL);
 	CHECK(!rpost_ref_equal(nothing, PROBE()->ref));
 }
@@ -69,7 +69,7 @@ PathTest(refs, never_reach_a_successor_of_the_same_name)
 {
 	struct probe *old = PROBE(.name = "post");
 
-	CHECK_OK(rpost_close(old->local));
+	CHECK_OK(rpost_stop(old->local));
 	AWAIT(old->stops == 1);
 	AWAIT(outcome_wait(rig_lookup(site_address(rig.home, "post"), 0, 0)) == -ENOENT);
 	struct probe *successor = PROBE(.name = "post");
@@ -85,7 +85,7 @@ RemoteTest(refs, cannot_close_another_nodes_endpoint)
 {
 	struct probe *probe = PROBE();
 
-	CHECK_EQ(rpost_close(probe->ref), -EINVAL);
+	CHECK_EQ(rpost_stop(probe->ref), -EINVAL);
 	CHECK_EQ(rpost_abort(probe->ref), -EINVAL);
 	rig_expect_echo(probe->ref, 8);
 }
@@ -94,10 +94,10 @@ PathTest(refs, work_until_the_last_release_and_local_ones_for_ever)
 {
 	struct probe *probe = PROBE();
 
-	rpost_retain(probe->ref);
-	rpost_release(probe->ref);
+	rpost_ref_retain(probe->ref);
+	rpost_ref_release(probe->ref);
 	rig_expect_echo(probe->ref, 8);
-	rpost_release(probe->ref);
+	rpost_ref_release(probe->ref);
 	CHECK_EQ(rig_tell(probe->ref, 8), rig.remote ? -ENOENT : 0);
 	rig_expect_echo(look_up(probe), 8);
 }
@@ -108,7 +108,7 @@ RemoteTest(refs, a_released_outbox_still_sends_and_its_asks_still_end)
 	struct outcome *ask = rig_ask(probe->ref, 8, 0);
 	uint32_t accepted = FILL(.to = probe->ref);
 
-	rpost_release(probe->ref);
+	rpost_ref_release(probe->ref);
 	probe_resume(probe);
 	CHECK_OK(outcome_wait(ask));
 	probe_expect(probe, accepted + 1);
@@ -118,14 +118,14 @@ RemoteTest(refs, a_released_one_never_reaches_the_next_user_of_its_outbox)
 {
 	struct probe *first = PROBE();
 
-	rpost_release(first->ref);
+	rpost_ref_release(first->ref);
 	for (size_t i = 0; i < 20; i++) {
 		struct probe *next = PROBE();
 
 		CHECK_EQ(rig_tell(first->ref, 8), -ENOENT);
 		rig_expect_echo(next->ref, 8);
 		probe_expect(next, 1);
-		rpost_release(next->ref);
+		rpost_ref_release(next->ref);
 	}
 }
 
@@ -137,7 +137,7 @@ RemoteTest(refs, one_sender_stays_in_order_from_one_lookup_to_the_next)
 	for (size_t round = 0; round < 20; round++) {
 		STREAM(.to = ref, .count = 1, .size = 200 * KIB);
 		STREAM(.to = ref, .count = 20, .mixed = true);
-		rpost_release(ref);
+		rpost_ref_release(ref);
 		ref = look_up(probe);
 	}
 	probe_expect(probe, rig.next_type);

@@ -165,7 +165,7 @@ struct site *site_open(const char *settings)
 
 	options.idle = RPOST_IDLE_ADAPTIVE;
 	options.shm = rig.path == SHM ? "auto" : "off";
-	options.timeout = options.liveness = options.linger = 2 * PATIENCE;
+	options.timeout_ns = options.liveness_ns = options.linger_ns = 2 * PATIENCE;
 	options.key_count = has_key();
 	options.keys = options.key_count ? &key : NULL;
 	options.context = site;
@@ -206,7 +206,7 @@ struct rpost_ref site_connect(const struct site *from, const char *address)
 	struct rpost_error error;
 	struct rpost_ref ref;
 
-	if (rpost_connect(from->node, address, 0, PATIENCE, &ref, &error) != 0)
+	if (rpost_connect(from->node, address, PATIENCE, &ref, &error) != 0)
 		cr_assert_fail("cannot connect to %s: %s", address, error.text);
 	if (rig.remote && strcmp(rpost_ref_path(ref), "local") != 0)
 		cr_assert_str_eq(rpost_ref_path(ref),

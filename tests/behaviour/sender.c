@@ -196,9 +196,9 @@ static int start_lookup(void *argument)
 	const struct request *lookup = argument;
 
 	if (rig.sender)
-		return rpost_lookup(lookup->address, lookup->flags, lookup->timeout_ns,
+		return rpost_lookup(lookup->address, NULL, lookup->flags, lookup->timeout_ns,
 				    outcome_note, lookup->outcome, NULL);
-	return rpost_lookup_future(rig.away->node, lookup->address, lookup->flags,
+	return rpost_lookup_future(rig.away->node, lookup->address, NULL, lookup->flags,
 				   lookup->timeout_ns, &lookup->outcome->future, NULL);
 }
 

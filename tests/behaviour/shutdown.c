@@ -23,7 +23,7 @@ PathTest(shutdown, fails_the_asks_and_lookups_that_remain)
 	struct probe *probe = PROBE(.act = act_keep);
 	struct outcome *ask = rig_ask(probe->ref, 8, RPOST_FOREVER);
 	struct outcome *lookup =
-		rig_lookup(site_address(rig.home, "nobody"), RPOST_LOOKUP_WAIT, RPOST_FOREVER);
+		rig_lookup(site_address(rig.home, "nobody"), RPOST_LOOKUP_RETRY, RPOST_FOREVER);
 
 	probe_expect(probe, 1);
 	CHECK_OK(site_close(rig.away));
@@ -49,11 +49,11 @@ PathTest(shutdown, is_idempotent_and_then_every_call_is_refused)
 	CHECK_EQ(rpost_ask_wait(probe->ref, 0, NULL, 0, RPOST_FOREVER, &future), -ESHUTDOWN);
 	/* What a local endpoint accepted has reached its node. */
 	CHECK_EQ(rpost_flush_wait(probe->ref, RPOST_FOREVER), rig.remote ? -ESHUTDOWN : 0);
-	CHECK_EQ(rpost_connect(rig.away->node, site_address(rig.home, probe->name), 0,
-			       RPOST_FOREVER, &ref, NULL),
+	CHECK_EQ(rpost_connect(rig.away->node, site_address(rig.home, probe->name), RPOST_FOREVER,
+			       &ref, NULL),
 		 -ESHUTDOWN);
 	rpost_channel_close(channel);
-	rpost_release(probe->ref);
+	rpost_ref_release(probe->ref);
 	CHECK_OK(rpost_node_close(NULL));
 }
 

@@ -43,7 +43,7 @@ PathTest(tokens, work_in_any_handler_and_outlive_their_endpoint)
 	probe_expect(probe, 3);
 	CHECK_OK(probe_run(probe, use_token, &probe->tokens[0]));
 	CHECK_OK(probe_run(stranger, use_token, &probe->tokens[1]));
-	CHECK_OK(rpost_close(probe->local));
+	CHECK_OK(rpost_stop(probe->local));
 	AWAIT(probe->stops == 1);
 	CHECK_OK(rig_run(use_token, &probe->tokens[2]));
 	for (size_t i = 0; i < 3; i++) {

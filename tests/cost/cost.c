@@ -87,7 +87,7 @@ static struct rpost_node *add_node(struct rpost_sim *sim, const char *listen)
 	struct rpost_node *node;
 
 	options.listen = listen;
-	require(rpost_sim_add(sim, &options, 0, &node, NULL) == 0);
+	require(rpost_sim_add_node(sim, &options, 0, &node, NULL) == 0);
 	return node;
 }
 
@@ -115,7 +115,7 @@ int main(int argc, char **argv)
 
 	server = spawn(home, "server", serve);
 	client = spawn(away, "client", send_some);
-	require(rpost_connect(away, "ringpost://192.0.2.1:7000/server", 0, 0, &server, NULL) == 0);
+	require(rpost_connect(away, "ringpost://192.0.2.1:7000/server", 0, &server, NULL) == 0);
 	require(!kind->has_channel || rpost_channel_open(server, 0, &channel) == 0);
 	run(sim, WARM_UP);
 	uint64_t packets = counters_of(home).packets_sent + counters_of(away).packets_sent;

@@ -39,7 +39,7 @@ static void ask_and_close(struct rpost_node *node, struct rpost_ref ref)
 
 	check(rpost_ask_wait(ref, 0, NULL, 0, 0, &future), "ask");
 	rpost_future_release(future);
-	rpost_release(ref);
+	rpost_ref_release(ref);
 	check(rpost_node_close(node), "close");
 }
 

@@ -99,7 +99,7 @@ static uint64_t schedule(uint64_t delay_ns, uint64_t *ran_ns)
 
 	task.run = note_time;
 	task.context = ran_ns;
-	task.delay = delay_ns;
+	task.delay_ns = delay_ns;
 	CHECK_OK(rpost_schedule(echo.ref, &task, NULL));
 	poll_until_quiet(host.core);
 	return due_ns;

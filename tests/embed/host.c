@@ -26,7 +26,7 @@ struct rpost_node_options options_from(const char *settings)
 	char *rest;
 
 	alarm(WATCHDOG_SECONDS);
-	options.timeout = options.liveness = options.linger = 2 * PATIENCE;
+	options.timeout_ns = options.liveness_ns = options.linger_ns = 2 * PATIENCE;
 	options.idle = RPOST_IDLE_ADAPTIVE;
 	(void)snprintf(text, sizeof(text), "%s", settings);
 	for (char *key = strtok_r(text, " ", &rest); key; key = strtok_r(NULL, " ", &rest)) {
@@ -84,7 +84,7 @@ struct rpost_ref host_connect(struct host from, struct host to, const char *name
 
 	(void)snprintf(address, sizeof(address), "%s/%s", rpost_node_identity(to.node)->address,
 		       name);
-	if (rpost_connect(from.node, address, 0, PATIENCE, &ref, &error) != 0)
+	if (rpost_connect(from.node, address, PATIENCE, &ref, &error) != 0)
 		cr_assert_fail("cannot connect to %s: %s", address, error.text);
 	CHECK_OK(strcmp(rpost_ref_path(ref), is_shm_off ? rpost_node_driver(from.node) : "shm"));
 	return ref;

@@ -194,8 +194,8 @@ Test(polling, a_blocking_call_times_out)
 	struct rpost_future *future;
 
 	CHECK_EQ(rpost_ask_wait(echo.ref, 0, NULL, 0, RPOST_MILLISECONDS(20), &future), -ETIMEDOUT);
-	CHECK_EQ(rpost_connect(host.node, "nobody", RPOST_LOOKUP_WAIT, RPOST_MILLISECONDS(20), &ref,
-			       NULL) < 0,
+	CHECK_EQ(rpost_lookup_wait(host.node, "nobody", NULL, RPOST_LOOKUP_RETRY,
+				   RPOST_MILLISECONDS(20), &ref, NULL) < 0,
 		 true);
 	CHECK(now_ns() - started_ns >= RPOST_MILLISECONDS(40));
 	CHECK_OK(rpost_node_close(host.node));
@@ -216,7 +216,7 @@ PeerTest(polling, a_thread_that_stays_away_loses_its_peers_and_can_dial_again)
 	struct rpost_node_options options = options_from(settings);
 	struct host peer = { 0 };
 
-	options.liveness = RPOST_SECONDS(1);
+	options.liveness_ns = RPOST_SECONDS(1);
 	options.on_peer_lost = count_loss;
 	CHECK_OK(rpost_node_open(&options, &peer.node, NULL));
 	CHECK_OK(rpost_node_open_lent(&options, &host.node, &host.core, NULL));

@@ -58,7 +58,7 @@ static int serve(struct rpost_endpoint *self, const struct rpost_message *messag
 		meddle();
 	done += !message->is_ask;
 	if (message->type == TAKE)
-		return rpost_reply_buffer(message, rpost_take(message), message->size);
+		return rpost_reply_buffer(message, rpost_buffer_take(message), message->size);
 	if (message->type != KEEP)
 		return echo(self, message);
 	REQUIRE_OK(rpost_keep(message, &token));
@@ -87,11 +87,11 @@ static void set_timers(void)
 	struct rpost_timer timer;
 
 	task.run = on_task;
-	task.delay = RPOST_MICROSECONDS(2);
+	task.delay_ns = RPOST_MICROSECONDS(2);
 	REQUIRE_OK(rpost_schedule(client, &task, NULL));
-	task.delay = PATIENCE;
+	task.delay_ns = PATIENCE;
 	REQUIRE_OK(rpost_schedule(client, &task, &timer));
-	REQUIRE_OK(rpost_cancel(timer));
+	REQUIRE_OK(rpost_timer_cancel(timer));
 }
 
 /* The last of these is too large for a ring. */
@@ -111,18 +111,18 @@ static void write_drafts(struct rpost_channel *through)
 				   : rpost_reserve(server, PLAIN, size, &draft));
 		memset(draft.data, 1, size);
 		if (i % 2)
-			REQUIRE_OK(rpost_commit(&draft, size));
+			REQUIRE_OK(rpost_draft_commit(&draft, size));
 		else
-			rpost_discard(&draft);
+			rpost_draft_discard(&draft);
 	}
 }
 
 static void tell_batch(struct rpost_channel *through)
 {
-	struct rpost_item items[WIDTH];
+	struct rpost_batch_item items[WIDTH];
 
 	for (size_t i = 0; i < WIDTH; i++)
-		items[i] = (struct rpost_item){ bytes, wide_size_at(i), PLAIN };
+		items[i] = (struct rpost_batch_item){ bytes, wide_size_at(i), PLAIN };
 	REQUIRE_EQ(through ? rpost_channel_tell_batch(through, items, WIDTH)
 			   : rpost_tell_batch(server, items, WIDTH),
 		   WIDTH);
@@ -138,8 +138,8 @@ static void ask_with_buffers(void)
 	envelope.on_result = on_result;
 	envelope.is_buffer = true;
 	for (size_t i = 0; i < WIDTH; i++) {
-		envelope.data_size = wide_size_at(i);
-		envelope.data = memset(rpost_buffer_new(envelope.data_size), 1, envelope.data_size);
+		envelope.size = wide_size_at(i);
+		envelope.data = memset(rpost_buffer_new(envelope.size), 1, envelope.size);
 		REQUIRE_OK(rpost_send(&envelope));
 	}
 }
@@ -228,7 +228,7 @@ static void futures(void)
 static void thread_tasks(void)
 {
 	for (size_t i = 0; i < WIDTH; i++)
-		REQUIRE_OK(rpost_run(servers_own, on_task, NULL));
+		REQUIRE_OK(rpost_schedule_now(servers_own, on_task, NULL));
 	finish(WIDTH);
 }
 
@@ -282,7 +282,7 @@ static void open_node(int side, const struct traffic_options *traffic, bool is_r
 
 	options.cpus = NULL;
 	options.idle = RPOST_IDLE_SPIN;
-	options.liveness = RPOST_SECONDS(3);
+	options.liveness_ns = RPOST_SECONDS(3);
 	options.memory = traffic->memory;
 	options.shared_cores = strcmp(traffic->path, "cores") == 0 ? 2 : 1;
 	options.shm = is_shm ? "auto" : "off";

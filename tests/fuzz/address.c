@@ -106,11 +106,11 @@ static void check_ref_round_trip(struct rpost_node *node, struct rpost_ref ref)
 	REQUIRE(rpost_ref_parse(node, texts[0], &again, NULL) == 0);
 	REQUIRE(rpost_ref_equal(ref, again) && rpost_ref_print(again, texts[1]) == 0);
 	REQUIRE(strcmp(texts[0], texts[1]) == 0);
-	rpost_release(again);
+	rpost_ref_release(again);
 	if (rpost_ref_pack(ref, &packed) < 0)
 		return;
 	REQUIRE(rpost_ref_unpack(node, &packed, &again) == 0 && rpost_ref_equal(ref, again));
-	rpost_release(again);
+	rpost_ref_release(again);
 }
 
 static void check_ref(const char *text)
@@ -123,10 +123,10 @@ static void check_ref(const char *text)
 	options.listen = "10.0.0.1:7000";
 	options.asks_max = 16;
 	REQUIRE(rpost_sim_open(NULL, &sim, NULL) == 0);
-	REQUIRE(rpost_sim_add(sim, &options, 1, &node, NULL) == 0);
+	REQUIRE(rpost_sim_add_node(sim, &options, 1, &node, NULL) == 0);
 	if (is_accepted(rpost_ref_parse(node, text, &ref, &error))) {
 		check_ref_round_trip(node, ref);
-		rpost_release(ref);
+		rpost_ref_release(ref);
 	}
 	REQUIRE(rpost_sim_close(sim) == 0);
 }

@@ -55,7 +55,7 @@ static int on_message(struct rpost_endpoint *self, const struct rpost_message *m
 	REQUIRE(message->size <= MIB && (message->size == 0 || (uintptr_t)message->data % 8 == 0));
 	free(exact_copy(message->size ? message->data : "", message->size));
 	if (message->type % 2 && rpost_sender(message, &sender) == 0)
-		rpost_release(sender);
+		rpost_ref_release(sender);
 	return message->is_ask ? rpost_reply(message, message->data, message->size) : 0;
 }
 
@@ -246,9 +246,9 @@ static struct rpost_node *add_node(const char *listen, struct rpost_ref *echo)
 	options.keys = world.has_key ? &key : NULL;
 	options.asks_max = 2 * MOVES_MAX;
 	options.message_max = MIB;
-	options.liveness = LIVENESS_NS;
+	options.liveness_ns = LIVENESS_NS;
 	endpoint.on_message = on_message;
-	REQUIRE(rpost_sim_add(world.sim, &options, 1, &node, NULL) == 0);
+	REQUIRE(rpost_sim_add_node(world.sim, &options, 1, &node, NULL) == 0);
 	REQUIRE(rpost_spawn(node, "echo", &endpoint, echo, NULL) == 0);
 	return node;
 }
@@ -257,7 +257,7 @@ static struct rpost_ref connect_to(struct rpost_node *from, const char *address)
 {
 	struct rpost_ref ref;
 
-	REQUIRE(rpost_connect(from, address, 0, 0, &ref, NULL) == 0);
+	REQUIRE(rpost_connect(from, address, 0, &ref, NULL) == 0);
 	ask_honestly(ref);
 	return ref;
 }
@@ -312,7 +312,7 @@ void fuzz_one(struct input input)
 		REQUIRE(rpost_future_poll(world.asks[i]));
 		rpost_future_release(world.asks[i]);
 	}
-	rpost_release(world.hostile_echo);
+	rpost_ref_release(world.hostile_echo);
 	REQUIRE(rpost_node_close(world.server) != -EDEADLK);
 	REQUIRE(rpost_sim_close(world.sim) == 0);
 }

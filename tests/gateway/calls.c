@@ -195,7 +195,7 @@ static const char *address_of(const char *name)
 
 static struct counter_gateway reach(const char *name)
 {
-	struct counter_gateway gateway = counter_connect(client, address_of(name), 0, 0, &error);
+	struct counter_gateway gateway = counter_connect(client, address_of(name), 0, &error);
 
 	cr_assert_eq(gateway.status, 0, "%s", error.text);
 	cr_assert_eq(strcmp(rpost_ref_path(gateway.to.ref), "local") == 0, client == server);
@@ -215,7 +215,7 @@ static void run_on(bool remote, void (*body)(void))
 	sem_init(&event, 0, 0);
 	options.listen = "127.0.0.1:0";
 	options.shm = "off";
-	options.timeout = options.liveness = RPOST_SECONDS(PATIENCE_S);
+	options.timeout_ns = options.liveness_ns = RPOST_SECONDS(PATIENCE_S);
 	options.on_dead_letter = note_dead_letter;
 	CHECK_STATUS(rpost_node_open(&options, &server, NULL), 0);
 	client = server;
@@ -380,7 +380,7 @@ ON_BOTH_PATHS(the_timeout_is_the_gateways)
 	struct counter_gateway counter = start(counter_serve);
 	time_t began = time(NULL);
 
-	counter.timeout = RPOST_MILLISECONDS(20);
+	counter.timeout_ns = RPOST_MILLISECONDS(20);
 	CHECK_STATUS(counter_defer_ask_wait(counter).status, -ETIMEDOUT);
 	cr_assert(time(NULL) - began < PATIENCE_S - 1, "that was the node's timeout");
 }
@@ -397,7 +397,7 @@ ON_BOTH_PATHS(the_time_to_live_is_the_gateways)
 	struct counter_gateway lasting = reach("counter"), fleeting = lasting;
 	const struct timespec longer = { 0, 30000000 };
 
-	fleeting.ttl = RPOST_MILLISECONDS(10);
+	fleeting.ttl_ns = RPOST_MILLISECONDS(10);
 	CHECK_STATUS(counter_add_tell(fleeting, amount_of(1)), 0);
 	CHECK_STATUS(counter_add_tell(lasting, amount_of(20)), 0);
 	nanosleep(&longer, NULL);
@@ -479,7 +479,7 @@ ON_BOTH_PATHS(a_reply_of_a_wrong_length_is_never_valid)
 ON_BOTH_PATHS(an_old_client_works_with_a_server_that_has_more_methods)
 {
 	spawn("counter", counter_serve);
-	struct older_gateway old = older_connect(client, address_of("counter"), 0, 0, NULL);
+	struct older_gateway old = older_connect(client, address_of("counter"), 0, NULL);
 
 	CHECK_STATUS(old.status, 0);
 	cr_assert_eq(total_of(older_add_ask_wait(old, amount_of(4)).reply).sum, 4);
@@ -504,7 +504,7 @@ ON_BOTH_PATHS(connecting_to_another_name_or_version_names_both_sides)
 {
 	spawn("target", counter_serve);
 	struct stranger_gateway stranger =
-		stranger_connect(client, address_of("target"), 0, 0, &error);
+		stranger_connect(client, address_of("target"), 0, &error);
 
 	CHECK_STATUS(stranger.status, -EPROTOTYPE);
 	check_says(error.text, "test.stranger");
@@ -513,7 +513,7 @@ ON_BOTH_PATHS(connecting_to_another_name_or_version_names_both_sides)
 	CHECK_STATUS(stranger_reset_ask_wait(stranger).status, -ENOENT);
 	CHECK_STATUS(stranger_reset_wait(stranger_reset_ask_future(stranger)).status, -ENOENT);
 
-	CHECK_STATUS(next_version_connect(client, address_of("target"), 0, 0, &error).status,
+	CHECK_STATUS(next_version_connect(client, address_of("target"), 0, &error).status,
 		     -EPROTOTYPE);
 	check_says(error.text, "version 3");
 	check_says(error.text, "version 4");
@@ -564,19 +564,19 @@ ON_BOTH_PATHS(a_by_name_gateway_passes_over_another_interface)
 	struct rpost_future *ended;
 
 	CHECK_STATUS(counter.status, 0);
-	counter.timeout = RPOST_MILLISECONDS(200);
+	counter.timeout_ns = RPOST_MILLISECONDS(200);
 	CHECK_STATUS(counter_add_tell_wait(counter, amount_of(1)), -ETIMEDOUT);
 
-	CHECK_STATUS(rpost_termination(impostor, 0, &ended), 0);
-	CHECK_STATUS(rpost_close(impostor), 0);
+	CHECK_STATUS(rpost_termination_future(impostor, 0, &ended), 0);
+	CHECK_STATUS(rpost_stop(impostor), 0);
 	CHECK_STATUS(rpost_future_wait(ended), 0);
 	spawn("counter", counter_serve);
-	counter.timeout = 0;
+	counter.timeout_ns = 0;
 	struct counter_add_result result = counter_add_ask_wait(counter, amount_of(20));
 	CHECK_STATUS(result.status, 0);
 	cr_assert_eq(total_of(result.reply).sum, 20);
 	CHECK_STATUS(counter_pack(counter).status, -EINVAL);
-	rpost_release(counter.to.ref);
+	rpost_ref_release(counter.to.ref);
 }
 
 ON_BOTH_PATHS(a_packed_gateway_carries_its_token_and_interface)
@@ -589,7 +589,7 @@ ON_BOTH_PATHS(a_packed_gateway_carries_its_token_and_interface)
 	struct counter_gateway copy = counter_unpack(client, packed, NULL);
 	CHECK_STATUS(copy.status, 0);
 	CHECK_STATUS(counter_reset_ask_wait(copy).status, 0);
-	rpost_release(copy.to.ref);
+	rpost_ref_release(copy.to.ref);
 
 	struct stranger_packed as_stranger;
 	memcpy(&as_stranger, &packed, sizeof(packed));

@@ -52,5 +52,5 @@ int use(struct rpost_endpoint_options *options, struct counter_gateway counter,
 	struct counter_add_result result = counter_add_ask_wait(counter, amount);
 	if (result.reply)
 		total = *result.reply;
-	return counter_connect(NULL, "counter", 0, 0, NULL).status;
+	return counter_connect(NULL, "counter", 0, NULL).status;
 }

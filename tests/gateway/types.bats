@@ -53,7 +53,7 @@ rejects() {
 
 @test "another interface's gateway does not compile" {
 	rejects 'counter_add_tell(' 'older_add_tell(' older_gateway
-	rejects 'counter_unpack(NULL, packed, NULL)' 'older_connect(NULL, "", 0, 0, NULL)' older_gateway
+	rejects 'counter_unpack(NULL, packed, NULL)' 'older_connect(NULL, "", 0, NULL)' older_gateway
 	rejects 'counter = counter_unpack(' 'older_unpack(' older_packed
 }
 

@@ -76,7 +76,7 @@ static int call(struct actor *actor, int (*run)(struct rpost_endpoint *, void *)
 	task.run = run;
 	task.context = context;
 	task.unfenced = true;
-	CHECK_OK(rpost_call(actor->local, &task, PATIENCE, &future));
+	CHECK_OK(rpost_schedule_future(actor->local, &task, PATIENCE, &future));
 	struct rpost_result result = result_of(future);
 
 	CHECK_OK(result.status);

@@ -88,7 +88,7 @@ struct actor {
 	bool minor;	  /* leaves the one spare CPU to another: shared in a dedicated round */
 	bool holds;	  /* holds messages while it is not started, whatever the preset */
 	bool waits;	  /* for rpost_start(), whatever the preset */
-	bool stops_later; /* calls rpost_stop_later(), before `on_stop` */
+	bool stops_later; /* calls rpost_defer_stop(), before `on_stop` */
 	bool fenced;
 	bool local_only;
 	uint32_t inbox_bytes;
@@ -166,7 +166,7 @@ rpost_result_fn actor_on_result;
 
 struct chore {
 	/* The test's choices, all optional. */
-	uint64_t delay, period;
+	uint64_t delay_ns, period_ns;
 	int result;
 	int (*act)(struct chore *chore);
 	struct rpost_fence fence;

@@ -110,7 +110,7 @@ static int switch_back_and_forth(struct actor *actor)
 	int status = 0;
 
 	for (size_t i = 0; i < 2 * DEPTH_MAX && status == 0; i++)
-		status = rpost_switch(actor->self, i % 2 ? third : second);
+		status = rpost_become_instead(actor->self, i % 2 ? third : second);
 	return status;
 }
 

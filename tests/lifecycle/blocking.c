@@ -89,7 +89,7 @@ RoundTest(ON_EVERY, THREADED | SPARK, blocking, forwarding_keeps_the_sender_and_
 	CHECK_TRACE(relay, "start message");
 	CHECK_EQ(relay->notes[0], rig.sender ? 0 : -ENOENT);
 	if (rig.sender)
-		rpost_release(relay->noted_ref);
+		rpost_ref_release(relay->noted_ref);
 }
 
 static int answer_the_sender(struct probe *probe, const struct rpost_message *message)
@@ -99,7 +99,7 @@ static int answer_the_sender(struct probe *probe, const struct rpost_message *me
 	probe->notes[0] = rpost_sender(message, &sender);
 	if (probe->notes[0] == 0) {
 		probe->notes[1] = rpost_tell(sender, 0, NULL, 0);
-		rpost_release(sender);
+		rpost_ref_release(sender);
 	}
 	return 0;
 }
@@ -154,7 +154,7 @@ RoundTest(ON_OUTWARD, THREADED | SPARK, blocking, asks_and_flushes_end_in_its_ow
 
 static int look_up(struct actor *actor)
 {
-	return rpost_lookup(actor->context, 0, 0, actor_on_result, actor, NULL);
+	return rpost_lookup(actor->context, NULL, 0, 0, actor_on_result, actor, NULL);
 }
 
 RoundTest(ON_OUTWARD, THREADED | SPARK, blocking, a_lookup_ends_in_its_own_context)
@@ -170,7 +170,7 @@ RoundTest(ON_OUTWARD, THREADED | SPARK, blocking, a_lookup_ends_in_its_own_conte
 	CHECK(rpost_ref_equal(actor->next, probe->ref));
 	CHECK_OK(actor_run(actor, tell_next));
 	probe_expect(probe, 1);
-	rpost_release(actor->next);
+	rpost_ref_release(actor->next);
 }
 
 #define WAITED_TELLS 500U
@@ -179,7 +179,7 @@ static int make_blocking_calls(struct actor *actor)
 {
 	struct rpost_future *future = NULL;
 	struct rpost_ref found = { 0 };
-	int status = rpost_connect(rpost_node_of(actor->self), actor->context, 0, 0, &found, NULL);
+	int status = rpost_connect(rpost_node_of(actor->self), actor->context, 0, &found, NULL);
 
 	for (uint32_t type = 0; type < WAITED_TELLS && status == 0; type++)
 		status = rpost_tell_wait(found, type, NULL, 0, 0);
@@ -188,7 +188,7 @@ static int make_blocking_calls(struct actor *actor)
 	if (status == 0)
 		status = rpost_ask_wait(found, WAITED_TELLS, NULL, 0, 0, &future);
 	rpost_future_release(future);
-	rpost_release(found);
+	rpost_ref_release(found);
 	return status;
 }
 
@@ -205,11 +205,11 @@ RoundTest(ON_OUTWARD, THREADED | SPARK, blocking, may_connect_wait_for_room_flus
 static int await_next(struct actor *actor)
 {
 	struct rpost_future *end;
-	int status = rpost_termination(actor->next, PATIENCE, &end);
+	int status = rpost_termination_future(actor->next, PATIENCE, &end);
 
 	if (status < 0)
 		return status;
-	(void)rpost_close(actor->next);
+	(void)rpost_stop(actor->next);
 	status = rpost_future_wait(end);
 	rpost_future_release(end);
 	return status;
@@ -252,7 +252,7 @@ RoundTest(ON_OUTWARD, THREADED | SPARK, blocking, a_watch_ends_in_its_own_contex
 	struct actor *actor = caller_of(probe);
 
 	CHECK_OK(actor_run(actor, watch_next));
-	CHECK_OK(rpost_close(probe->local));
+	CHECK_OK(rpost_stop(probe->local));
 	CHECK_TRACE(actor, "start notice");
 	CHECK_OK(actor->notice_reason);
 }
@@ -305,7 +305,7 @@ RoundTest(ON_EVERY, BLOCKING | SPARK, blocking, with_one_thread_it_can_hold_a_me
 	CHECK_TRACE(actor, "start message");
 	CHECK_OK(actor->notes[0]);
 	CHECK(!outcome_ended(held));
-	CHECK_OK(rpost_resume(actor->local));
+	CHECK_OK(rpost_retry_held(actor->local));
 	CHECK_OK(outcome_wait(held));
 	CHECK(held->intact);
 	CHECK_OK(outcome_wait(behind));
@@ -354,12 +354,12 @@ RoundTest(ON_NODE, THREADED, blocking, room_that_comes_during_on_start_is_notice
 static int wait_for_room(struct actor *actor)
 {
 	struct rpost_ref nobody;
-	int status = rpost_by_name(rpost_node_of(actor->self), "nobody", NULL, &nobody, NULL);
+	int status = rpost_ref_by_name(rpost_node_of(actor->self), "nobody", NULL, &nobody, NULL);
 
 	if (status < 0)
 		return status;
 	status = rpost_tell_wait(nobody, 0, NULL, 0, RPOST_FOREVER);
-	rpost_release(nobody);
+	rpost_ref_release(nobody);
 	return status;
 }
 
@@ -367,8 +367,8 @@ static int wait_for_name(struct actor *actor)
 {
 	struct rpost_ref ref;
 
-	return rpost_connect(rpost_node_of(actor->self), "nobody", RPOST_LOOKUP_WAIT, RPOST_FOREVER,
-			     &ref, NULL);
+	return rpost_lookup_wait(rpost_node_of(actor->self), "nobody", NULL, RPOST_LOOKUP_RETRY,
+				 RPOST_FOREVER, &ref, NULL);
 }
 
 static int wait_for_reply(struct actor *actor)

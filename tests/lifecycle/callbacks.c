@@ -134,7 +134,7 @@ static int on_stop(struct rpost_endpoint *self)
 {
 	struct actor *actor = actor_enter(self, STOP);
 
-	if (actor->stops_later && rpost_stop_later(self) != 0)
+	if (actor->stops_later && rpost_defer_stop(self) != 0)
 		actor->breach = "on_stop could not put the stop off";
 	int status = actor->on_stop ? actor->on_stop(actor) : 0;
 

@@ -36,7 +36,7 @@ RoundTest(ON_EVERY, ALL, children, are_closed_first_and_handle_their_backlog)
 	struct actor *unstarted = actor_spawn(DRAFT(.minor = true, .waits = true), parent);
 	struct outcome *ask = send_backlog(child, 5);
 
-	CHECK_OK(rpost_close(parent->local));
+	CHECK_OK(rpost_stop(parent->local));
 	CHECK_OK(end_of(parent));
 	CHECK_OK(outcome_wait(ask));
 	CHECK_TRACE(child, "start message*6 stop destroy");
@@ -59,7 +59,7 @@ RoundTest(ON_NODE, ALL, children, still_serve_while_their_parent_handles_its_bac
 	parent->next = CHILD(parent, .minor = true)->local;
 	struct outcome *ask = send_backlog(actor_pause(parent), 5);
 
-	CHECK_OK(rpost_close(parent->local));
+	CHECK_OK(rpost_stop(parent->local));
 	CHECK_OK(outcome_wait(ask));
 	CHECK_TRACE(parent, "start message*6 stop destroy");
 }
@@ -69,7 +69,7 @@ RoundTest(ON_NODE, ALL, children, one_that_stops_later_holds_up_its_parents_on_s
 	struct actor *parent = RUNNING(.minor = true);
 	struct actor *child = CHILD(parent, .stops_later = true);
 
-	CHECK_OK(rpost_close(parent->local));
+	CHECK_OK(rpost_stop(parent->local));
 	CHECK_TRACE(child, "start stop");
 	settle();
 	CHECK_TRACE(parent, "start");
@@ -98,7 +98,7 @@ RoundTest(ON_NODE, ALL, children, an_abort_reaches_those_that_a_close_is_waiting
 	struct actor *parent = RUNNING(.name = "parent");
 	struct actor *child = CHILD(parent, .minor = true, .stops_later = true);
 
-	CHECK_OK(rpost_close(parent->local));
+	CHECK_OK(rpost_stop(parent->local));
 	CHECK_TRACE(child, "start stop");
 	CHECK_OK(rpost_abort(parent->local));
 	CHECK_OK(end_of(parent));
@@ -112,7 +112,7 @@ RoundTest(ON_NODE, ALL, children, one_can_end_alone_and_its_name_is_free_again)
 	for (size_t i = 0; i < 10; i++) {
 		struct actor *child = CHILD(parent, .name = "child");
 
-		CHECK_OK(rpost_close(child->local));
+		CHECK_OK(rpost_stop(child->local));
 		CHECK_OK(end_of(child));
 	}
 	rig_expect_echo(parent->ref, 8);
@@ -140,7 +140,7 @@ RoundTest(ON_NODE, ALL, children, a_taken_invalid_or_too_long_name_is_refused)
 	CHECK_EQ(try_child(parent, "new\nline"), -EINVAL);
 	CHECK_OK(try_child(parent, rig_format("%0*d", RPOST_NAME_MAX - 6, 0)));
 	CHECK_EQ(try_child(parent, rig_format("%0*d", RPOST_NAME_MAX - 5, 0)), -EINVAL);
-	CHECK_OK(rpost_close(parent->local));
+	CHECK_OK(rpost_stop(parent->local));
 	CHECK_OK(end_of(parent));
 }
 
@@ -154,7 +154,7 @@ RoundTest(ON_NODE, ALL, children, a_parent_that_has_begun_to_stop_gets_no_more)
 {
 	struct actor *parent = RUNNING(.on_stop = note_spawn, .context = DRAFT(.minor = true));
 
-	CHECK_OK(rpost_close(parent->local));
+	CHECK_OK(rpost_stop(parent->local));
 	CHECK_OK(end_of(parent));
 	CHECK_EQ(parent->notes[0], -ESHUTDOWN);
 }

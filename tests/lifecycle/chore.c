@@ -8,11 +8,11 @@ static int run(struct rpost_endpoint *self, void *context)
 	struct chore *chore = context;
 	struct actor *actor = chore->actor;
 
-	if (now_ns() - chore->posted_ns < chore->delay + chore->runs * chore->period)
+	if (now_ns() - chore->posted_ns < chore->delay_ns + chore->runs * chore->period_ns)
 		chore->breach = "it ran early";
 	if (chore->releases > 0)
 		chore->breach = "it ran after its release";
-	if (chore->runs > 0 && chore->period == 0)
+	if (chore->runs > 0 && chore->period_ns == 0)
 		chore->breach = "it ran twice";
 	if (actor && actor_enter(self, TASK) != actor)
 		chore->breach = "it ran in another endpoint";
@@ -44,12 +44,12 @@ struct chore *chore_draft(const struct chore *choices)
 {
 	struct chore *chore = memcpy(rig_allocate(sizeof(*chore)), choices, sizeof(*chore));
 
-	chore->task = (struct rpost_task){ .size = sizeof(chore->task),
+	chore->task = (struct rpost_task){ .struct_size = sizeof(chore->task),
 					   .run = run,
 					   .context = chore,
 					   .release = release,
-					   .delay = chore->delay,
-					   .period = chore->period,
+					   .delay_ns = chore->delay_ns,
+					   .period_ns = chore->period_ns,
 					   .fence = chore->fence,
 					   .unfenced = chore->unfenced };
 	chore->older = chores;
@@ -71,7 +71,7 @@ int chore_schedule(struct chore *chore)
 int chore_call(struct chore *chore, uint64_t timeout_ns, struct rpost_future **future)
 {
 	chore->posted_ns = now_ns();
-	int status = rpost_call(chore->actor->local, &chore->task, timeout_ns, future);
+	int status = rpost_schedule_future(chore->actor->local, &chore->task, timeout_ns, future);
 
 	chore->accepted = status == 0;
 	return status;

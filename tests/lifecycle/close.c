@@ -10,11 +10,11 @@ RoundTest(ON_EVERY, ALL, close, waits_its_turn_paused_or_not_and_on_stop_runs_on
 	struct actor *actor = PAUSED(.name = "closer");
 	struct outcome *ask = send_backlog(actor, 20);
 
-	CHECK_OK(rpost_close(actor->local));
-	CHECK_OK(rpost_close(actor->local));
+	CHECK_OK(rpost_stop(actor->local));
+	CHECK_OK(rpost_stop(actor->local));
 	CHECK_OK(outcome_wait(ask));
 	CHECK_OK(end_of(actor));
-	CHECK_OK(rpost_close(actor->local));
+	CHECK_OK(rpost_stop(actor->local));
 	CHECK_TRACE(actor, "start message*21 stop destroy");
 	CHECK_EQ(rig.dead_letters, 0);
 }
@@ -39,7 +39,7 @@ RoundTest(ON_NODE, ALL, close, abort_overtakes_it_and_lets_running_handlers_fini
 	struct outcome *running = actor_occupy(actor);
 	uint32_t backlog = FILL(.to = actor->ref);
 
-	CHECK_OK(rpost_close(actor->local));
+	CHECK_OK(rpost_stop(actor->local));
 	CHECK_OK(rpost_abort(actor->local));
 	CHECK_EQ(rig_tell(actor->ref, 8), -ENOENT);
 	actor->gates = 0;
@@ -91,7 +91,7 @@ RoundTest(ON_EVERY, ALL, close, racing_ten_senders_accounts_for_every_message)
 		CHECK_OK(pthread_create(&racers[i].thread, NULL, race, &racers[i]));
 	}
 	AWAIT(actor->count[MESSAGE] >= 50);
-	CHECK_OK(rpost_close(actor->local));
+	CHECK_OK(rpost_stop(actor->local));
 	CHECK_OK(end_of(actor));
 	for (uint32_t i = 0; i < RACERS; i++)
 		CHECK_OK(pthread_join(racers[i].thread, NULL));
@@ -113,9 +113,9 @@ RoundTest(ON_NODE, SPARK, close, refuses_new_messages_and_tasks_from_the_request
 	struct actor *actor = RUNNING(.name = "busy");
 
 	actor_occupy(actor);
-	CHECK_OK(rpost_close(actor->local));
+	CHECK_OK(rpost_stop(actor->local));
 	expect_refusal(actor, -ENOENT);
-	CHECK_EQ(chore_schedule(CHORE(actor, .delay = 0)), -ENOENT);
+	CHECK_EQ(chore_schedule(CHORE(actor, .delay_ns = 0)), -ENOENT);
 	CHECK(rpost_is_running(actor->local));
 	actor->gates = 0;
 	CHECK_OK(end_of(actor));
@@ -126,7 +126,7 @@ RoundTest(ON_EVERY, SPARK, close, refuses_new_messages_while_stopping_in_spark)
 {
 	struct actor *actor = RUNNING(.stops_later = true);
 
-	CHECK_OK(rpost_close(actor->local));
+	CHECK_OK(rpost_stop(actor->local));
 	CHECK_TRACE(actor, "start stop");
 	CHECK(!name_is_taken(actor->name));
 	expect_refusal(actor, -ENOENT);
@@ -136,7 +136,7 @@ RoundTest(ON_EVERY, FLINK, close, serves_new_messages_until_the_stop_completes_i
 {
 	struct actor *actor = RUNNING(.stops_later = true);
 
-	CHECK_OK(rpost_close(actor->local));
+	CHECK_OK(rpost_stop(actor->local));
 	CHECK_TRACE(actor, "start stop");
 	CHECK(name_is_taken(actor->name));
 	CHECK_OK(outcome_wait(send_backlog(actor, 5)));
@@ -151,9 +151,9 @@ RoundTest(ON_NODE, FLINK, close, accepts_messages_and_tasks_before_on_stop_too_i
 	struct actor *actor = RUNNING(.stops_later = true);
 
 	actor_occupy(actor);
-	CHECK_OK(rpost_close(actor->local));
+	CHECK_OK(rpost_stop(actor->local));
 	struct outcome *ask = rig_ask(actor->ref, 8, 0);
-	struct chore *chore = SCHEDULE(actor, .delay = 0);
+	struct chore *chore = SCHEDULE(actor, .delay_ns = 0);
 
 	actor->gates = 0;
 	CHECK_OK(outcome_wait(ask));
@@ -173,7 +173,7 @@ RoundTest(ON_NODE, ALL, close, is_not_starved_by_messages_that_never_end)
 
 	STREAM(.to = actor->ref, .count = 2 * POOL_THREADS, .size = 8);
 	AWAIT(actor->count[MESSAGE] > 100);
-	CHECK_OK(rpost_close(actor->local));
+	CHECK_OK(rpost_stop(actor->local));
 	CHECK_OK(end_of(actor));
 	CHECK_EQ(actor->count[STOP], 1);
 }
@@ -196,7 +196,7 @@ RoundTest(ON_NODE, SPARK, close, on_stop_finds_its_asks_cancelled_and_may_only_t
 	struct actor *actor = RUNNING(.next = keeper->ref, .on_stop = say_goodbye);
 
 	CHECK_OK(actor_run(actor, ask_next));
-	CHECK_OK(rpost_close(actor->local));
+	CHECK_OK(rpost_stop(actor->local));
 	CHECK_TRACE(actor, "start result stop destroy");
 	CHECK_EQ(actor->result, -ECANCELED);
 	CHECK_OK(actor->notes[0]);
@@ -213,7 +213,7 @@ RoundTest(ON_NODE, FLINK, close, asks_stay_open_until_the_stop_completes_in_flin
 	CHECK_OK(actor_run(actor, ask_next));
 	CHECK_OK(actor_run(actor, ask_next));
 	AWAIT(keeper->handled == 2);
-	CHECK_OK(rpost_close(actor->local));
+	CHECK_OK(rpost_stop(actor->local));
 	CHECK_TRACE(actor, "start stop");
 	CHECK_OK(rpost_token_reply(keeper->tokens[0], NULL, 0));
 	CHECK_TRACE(actor, "start stop result");
@@ -230,10 +230,10 @@ static void expect_no_commands(struct rpost_ref ref)
 
 	CHECK_EQ(rpost_start(ref), -EINVAL);
 	CHECK_EQ(rpost_pause(ref), -EINVAL);
-	CHECK_EQ(rpost_close(ref), -EINVAL);
+	CHECK_EQ(rpost_stop(ref), -EINVAL);
 	CHECK_EQ(rpost_abort(ref), -EINVAL);
 	CHECK_EQ(rpost_finish_stop(ref, 0), -EINVAL);
-	CHECK_EQ(rpost_termination(ref, 0, &future), -EINVAL);
+	CHECK_EQ(rpost_termination_future(ref, 0, &future), -EINVAL);
 	CHECK(!rpost_is_running(ref));
 	CHECK(!rpost_is_current(ref));
 }
@@ -243,11 +243,11 @@ RoundTest(ON_REMOTE_THREAD, ONCE, close, commands_are_only_for_local_endpoints)
 	struct actor *actor = RUNNING(.name = "distant");
 	struct rpost_ref by_name;
 
-	CHECK_OK(rpost_by_name(rig.home->node, "distant", NULL, &by_name, NULL));
+	CHECK_OK(rpost_ref_by_name(rig.home->node, "distant", NULL, &by_name, NULL));
 	expect_no_commands(actor->ref);
 	expect_no_commands(by_name);
 	expect_no_commands((struct rpost_ref){ 0 });
-	rpost_release(by_name);
+	rpost_ref_release(by_name);
 	rig_expect_echo(actor->ref, 8);
 }
 
@@ -255,16 +255,16 @@ RoundTest(ON_NODE, ALL, close, commands_after_the_end_do_nothing_even_to_a_succe
 {
 	struct actor *gone = RUNNING(.name = "heir");
 
-	CHECK_OK(rpost_close(gone->local));
+	CHECK_OK(rpost_stop(gone->local));
 	CHECK_OK(end_of(gone));
 	struct actor *heir = RUNNING(.name = "heir");
 
 	CHECK_OK(rpost_start(gone->local));
 	CHECK_OK(rpost_pause(gone->local));
-	CHECK_OK(rpost_close(gone->local));
+	CHECK_OK(rpost_stop(gone->local));
 	CHECK_OK(rpost_abort(gone->local));
 	CHECK(!rpost_is_running(gone->local));
-	CHECK_EQ(chore_schedule(CHORE(gone, .delay = 0)), -ENOENT);
+	CHECK_EQ(chore_schedule(CHORE(gone, .delay_ns = 0)), -ENOENT);
 	rig_expect_echo(heir->ref, 8);
 	CHECK_TRACE(heir, "start message");
 	CHECK_TRACE(gone, "start stop destroy");

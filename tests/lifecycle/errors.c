@@ -15,7 +15,7 @@ RoundTest(ON_EVERY, ALL, errors, fail_the_ask_and_reach_on_error_and_the_endpoin
 	CHECK_TRACE(actor, "start message error message error");
 	CHECK_EQ(actor->error_type, 1);
 	rig_expect_echo(actor->ref, 8);
-	CHECK_OK(rpost_close(actor->local));
+	CHECK_OK(rpost_stop(actor->local));
 	CHECK_OK(end_of(actor));
 	CHECK_EQ(rig.dead_letters, 0);
 }
@@ -46,7 +46,7 @@ RoundTest(ON_NODE, ALL, errors, neither_a_failed_ask_nor_a_positive_result_is_on
 	struct actor *actor = RUNNING(.act = refuse_politely);
 
 	CHECK_EQ(outcome_wait(rig_ask(actor->ref, 8, 0)), -EREMOTEIO);
-	CHECK_OK(rpost_close(actor->local));
+	CHECK_OK(rpost_stop(actor->local));
 	CHECK_TRACE(actor, "start message stop destroy");
 }
 

@@ -68,7 +68,7 @@ int end_of(struct actor *actor)
 {
 	struct rpost_future *future;
 
-	CHECK_OK(rpost_termination(actor->local, PATIENCE, &future));
+	CHECK_OK(rpost_termination_future(actor->local, PATIENCE, &future));
 	struct rpost_result result = result_of(future);
 
 	CHECK_EQ(result.status, result.code < 0 ? -EREMOTEIO : 0);
@@ -123,7 +123,7 @@ struct outcome *send_backlog(struct actor *actor, uint32_t count)
 bool name_is_taken(const char *name)
 {
 	struct rpost_ref ref;
-	int status = rpost_connect(rig.home->node, name, 0, PATIENCE, &ref, NULL);
+	int status = rpost_connect(rig.home->node, name, PATIENCE, &ref, NULL);
 
 	CHECK(status == 0 || status == -ENOENT);
 	return status == 0;

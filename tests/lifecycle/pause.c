@@ -79,7 +79,7 @@ RoundTest(ON_LOCAL, ALL, pause, holds_a_channels_messages_too)
 	STREAM(.channel = channel, .count = 10, .size = 8);
 	settle();
 	CHECK_TRACE(actor, "start message");
-	CHECK_OK(rpost_close(actor->local));
+	CHECK_OK(rpost_stop(actor->local));
 	CHECK_TRACE(actor, "start message*11 stop destroy");
 	rpost_channel_close(channel);
 }
@@ -99,9 +99,9 @@ RoundTest(ON_NODE, ALL, pause, tasks_timers_and_notices_wait_but_results_arrive)
 	CHECK_OK(actor_run(actor, ask_and_watch));
 	probe_expect(keeper, 1);
 	CHECK_OK(rpost_pause(actor->local));
-	SCHEDULE(actor, .delay = 0);
-	SCHEDULE(actor, .delay = RPOST_MILLISECONDS(1));
-	CHECK_OK(rpost_close(keeper->local));
+	SCHEDULE(actor, .delay_ns = 0);
+	SCHEDULE(actor, .delay_ns = RPOST_MILLISECONDS(1));
+	CHECK_OK(rpost_stop(keeper->local));
 	AWAIT(keeper->stops == 1);
 	settle();
 	CHECK_OK(rpost_token_reply(keeper->tokens[0], NULL, 0));
@@ -155,7 +155,7 @@ RoundTest(ON_NODE, ALL, pause, running_means_past_on_start_not_paused_and_before
 	CHECK_OK(rpost_start(actor->local));
 	rig_expect_echo(actor->ref, 8);
 	CHECK(rpost_is_running(actor->local));
-	CHECK_OK(rpost_close(actor->local));
+	CHECK_OK(rpost_stop(actor->local));
 	AWAIT(actor->entered[STOP] == 1);
 	CHECK(!rpost_is_running(actor->local));
 }

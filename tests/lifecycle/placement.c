@@ -47,7 +47,7 @@ RoundTest(ON_NODE, SHARED | THREADED, placement, other_threads_leave_a_dedicated
 	CHECK_EQ(CPU_COUNT(cpus_of(dedicated)), 1);
 	for (uint32_t i = 0; i < 2 * this_round.threads; i++)
 		CHECK(!share_a_cpu(before, dedicated) && !share_a_cpu(after, dedicated));
-	CHECK_OK(rpost_close(dedicated->local));
+	CHECK_OK(rpost_stop(dedicated->local));
 	AWAIT(CPU_COUNT(cpus_of(before)) > allowed && CPU_COUNT(cpus_of(after)) > allowed);
 }
 
@@ -70,7 +70,7 @@ RoundTest(ON_NODE, DEDICATED, placement, a_dedicated_cpu_is_taken_until_the_term
 
 	CHECK_EQ(rpost_spawn(site->node, "rival", &rival->options, NULL, &error), -EBUSY);
 	CHECK_HAS(error.text, "CPU");
-	CHECK_OK(rpost_close(actor_start(holder)->local));
+	CHECK_OK(rpost_stop(actor_start(holder)->local));
 	CHECK_TRACE(holder, "start stop");
 	CHECK_EQ(actor_register(rival, NULL), -EBUSY);
 	CHECK_OK(rpost_finish_stop(holder->local, 0));
@@ -85,7 +85,7 @@ RoundTest(ON_EVERY, THREADED, placement, a_blocking_endpoint_that_sleeps_delays_
 	struct outcome *slept = actor_occupy(sleeper);
 	struct outcome *queued = send_backlog(sleeper, 20);
 	struct actor *other = RUNNING(.name = "awake");
-	struct chore *timer = SCHEDULE(NULL, .delay = RPOST_MILLISECONDS(1));
+	struct chore *timer = SCHEDULE(NULL, .delay_ns = RPOST_MILLISECONDS(1));
 
 	rig_expect_echo(PROBE()->ref, 100 * KIB);
 	rig_expect_echo(other->ref, 100 * KIB);
@@ -94,7 +94,7 @@ RoundTest(ON_EVERY, THREADED, placement, a_blocking_endpoint_that_sleeps_delays_
 	CHECK_EQ(outcome_wait(rig_ask(sleeper->ref, 8, RPOST_MILLISECONDS(2))), -ETIMEDOUT);
 	CHECK_OK(outcome_wait(rig_flush(sleeper->ref, 0)));
 	AWAIT(timer->runs == 1);
-	CHECK_OK(rpost_close(other->local));
+	CHECK_OK(rpost_stop(other->local));
 	CHECK_OK(end_of(other));
 	CHECK_EQ(sleeper->count[MESSAGE], 0);
 	sleeper->gates = 0;
@@ -134,7 +134,7 @@ RoundTest(ON_NODE, THREADED, placement, sleeping_in_on_start_on_stop_or_on_destr
 	struct actor *actor = ACTOR(.gates = GATE(START) | GATE(STOP) | GATE(DESTROY));
 
 	CHECK_OK(rpost_start(actor->local));
-	CHECK_OK(rpost_close(actor->local));
+	CHECK_OK(rpost_stop(actor->local));
 	for (size_t i = 0; i < COUNT_OF(stages); i++) {
 		AWAIT(actor->entered[stages[i]] == 1);
 		rig_expect_echo(other->ref, 8);
@@ -150,7 +150,7 @@ RoundTest(ON_EVERY, POOL, placement, n_threads_run_n_handlers_at_once_and_on_sto
 	actor_occupy(actor);
 	struct outcome *queued = send_backlog(actor, 10);
 
-	CHECK_OK(rpost_close(actor->local));
+	CHECK_OK(rpost_stop(actor->local));
 	settle();
 	CHECK_EQ(actor->inside, POOL_THREADS);
 	CHECK_EQ(actor->entered[STOP], 0);
@@ -163,7 +163,7 @@ RoundTest(ON_EVERY, POOL, placement, one_sleeping_thread_leaves_the_others_servi
 {
 	struct actor *actor = RUNNING(.gates = GATE(TASK), .inbox_bytes = 1024);
 
-	SCHEDULE(actor, .delay = 0);
+	SCHEDULE(actor, .delay_ns = 0);
 	AWAIT(actor->entered[TASK] == 1);
 	STREAM(.to = actor->ref, .count = 200, .size = 100);
 	CHECK_TRACE(actor, "start message*200");
@@ -172,9 +172,9 @@ RoundTest(ON_EVERY, POOL, placement, one_sleeping_thread_leaves_the_others_servi
 RoundTest(ON_NODE, POOL, placement, on_stop_runs_alone_even_where_serving_goes_on)
 {
 	struct actor *actor = RUNNING(.stops_later = true, .gates = GATE(STOP));
-	struct chore *ticking = SCHEDULE(actor, .period = RPOST_MICROSECONDS(100));
+	struct chore *ticking = SCHEDULE(actor, .period_ns = RPOST_MICROSECONDS(100));
 
-	CHECK_OK(rpost_close(actor->local));
+	CHECK_OK(rpost_stop(actor->local));
 	AWAIT(actor->entered[STOP] == 1);
 	unsigned int runs = ticking->runs;
 
@@ -191,7 +191,7 @@ RoundTest(ON_NODE, POOL | SPARK, placement, threads_end_with_their_endpoint)
 	for (size_t i = 0; i < 20; i++) {
 		struct actor *actor = RUNNING(.name = "brief");
 
-		CHECK_OK(rpost_close(actor->local));
+		CHECK_OK(rpost_stop(actor->local));
 		CHECK_OK(end_of(actor));
 	}
 	/* The node may keep a thread that serves all its blocking endpoints. */

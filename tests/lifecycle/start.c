@@ -120,7 +120,7 @@ RoundTest(ON_EVERY, ALL, start, a_send_straight_after_it_is_delivered)
 
 		CHECK_OK(rig_run(start_and_tell, actor));
 		CHECK_TRACE(actor, "start message");
-		CHECK_OK(rpost_close(actor->local));
+		CHECK_OK(rpost_stop(actor->local));
 		CHECK_OK(end_of(actor));
 	}
 }
@@ -129,9 +129,9 @@ RoundTest(ON_NODE, ALL, start, earlier_tasks_and_timers_are_kept)
 {
 	struct actor *actor = ACTOR(.waits = true);
 
-	SCHEDULE(actor, .delay = 0);
-	SCHEDULE(actor, .delay = RPOST_MILLISECONDS(1));
-	SCHEDULE(actor, .delay = RPOST_MILLISECONDS(40));
+	SCHEDULE(actor, .delay_ns = 0);
+	SCHEDULE(actor, .delay_ns = RPOST_MILLISECONDS(1));
+	SCHEDULE(actor, .delay_ns = RPOST_MILLISECONDS(40));
 	settle();
 	CHECK_TRACE(actor, "");
 	CHECK_OK(rpost_start(actor->local));
@@ -143,7 +143,7 @@ RoundTest(ON_EVERY, FLINK, start, a_failure_terminates_with_that_cause_and_no_on
 	struct actor *actor = ACTOR(.holds = true, .on_start = return_failure, .failure = -EDOM);
 	struct outcome *ask = send_backlog(actor, 3);
 
-	SCHEDULE(actor, .delay = 0);
+	SCHEDULE(actor, .delay_ns = 0);
 	CHECK_OK(rpost_start(actor->local));
 	CHECK_EQ(end_of(actor), -EDOM);
 	CHECK_TRACE(actor, "start destroy");
@@ -162,7 +162,7 @@ RoundTest(ON_EVERY, SPARK, start, a_failure_goes_to_on_error_and_it_serves_on_in
 	CHECK_EQ(actor->error_type, -1);
 	rig_expect_echo(actor->ref, 8);
 	CHECK(rpost_is_running(actor->local));
-	CHECK_OK(rpost_close(actor->local));
+	CHECK_OK(rpost_stop(actor->local));
 	CHECK_OK(end_of(actor));
 	CHECK_TRACE(actor, "start error message stop destroy");
 }
@@ -172,8 +172,8 @@ RoundTest(ON_EVERY, ALL, start, closing_before_it_leaves_dead_letters_and_only_o
 	struct actor *actor = ACTOR(.waits = true, .holds = true);
 	struct outcome *ask = send_backlog(actor, 5);
 
-	SCHEDULE(actor, .delay = 0);
-	CHECK_OK(rpost_close(actor->local));
+	SCHEDULE(actor, .delay_ns = 0);
+	CHECK_OK(rpost_stop(actor->local));
 	CHECK_OK(end_of(actor));
 	expect_never_ran(ask, -ENOENT);
 	CHECK_OK(rpost_start(actor->local));
@@ -189,7 +189,7 @@ RoundTest(ON_NODE, ALL, start, a_close_straight_after_it_still_runs_on_start_and
 		if (actor->options.explicit_start)
 			CHECK_OK(rpost_start(actor->local));
 		CHECK_OK(rig_tell(actor->ref, 8));
-		CHECK_OK(rpost_close(actor->local));
+		CHECK_OK(rpost_stop(actor->local));
 		CHECK_OK(end_of(actor));
 		CHECK_TRACE(actor, "start message stop destroy");
 	}

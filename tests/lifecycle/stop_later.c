@@ -5,7 +5,7 @@ SUITE(stop_later);
 
 static struct actor *stopping(struct actor *actor)
 {
-	CHECK_OK(rpost_close(actor->local));
+	CHECK_OK(rpost_stop(actor->local));
 	AWAIT(actor->count[STOP] == 1);
 	return actor;
 }
@@ -23,8 +23,8 @@ RoundTest(ON_LOCAL, ALL, stop_later, completes_from_any_thread_with_that_result)
 	struct actor *actor = STOPPING(.failure = -EDOM);
 	struct rpost_future *end;
 
-	CHECK_OK(rpost_termination(actor->local, PATIENCE, &end));
-	CHECK_OK(rpost_close(actor->local));
+	CHECK_OK(rpost_termination_future(actor->local, PATIENCE, &end));
+	CHECK_OK(rpost_stop(actor->local));
 	settle();
 	CHECK(!rpost_future_poll(end));
 	CHECK(!rpost_is_running(actor->local));
@@ -82,8 +82,8 @@ RoundTest(ON_NODE, ALL, stop_later, tasks_timers_notices_and_results_still_run)
 	struct probe *friend = PROBE();
 	struct actor *actor =
 		RUNNING(.stops_later = true, .on_stop = begin_farewells, .next = friend->ref);
-	struct chore *earlier = SCHEDULE(actor, .period = RPOST_MILLISECONDS(1));
-	struct chore *later = actor->context = CHORE(actor, .delay = RPOST_MILLISECONDS(1));
+	struct chore *earlier = SCHEDULE(actor, .period_ns = RPOST_MILLISECONDS(1));
+	struct chore *later = actor->context = CHORE(actor, .delay_ns = RPOST_MILLISECONDS(1));
 
 	stopping(actor);
 	for (size_t i = 0; i < 3; i++)
@@ -92,7 +92,7 @@ RoundTest(ON_NODE, ALL, stop_later, tasks_timers_notices_and_results_still_run)
 
 	AWAIT(actor->count[RESULT] == 1 && later->runs == 1 && earlier->runs > runs);
 	CHECK_OK(actor->result);
-	CHECK_OK(rpost_close(friend->local));
+	CHECK_OK(rpost_stop(friend->local));
 	AWAIT(actor->count[NOTICE] == 1);
 	CHECK_OK(rpost_finish_stop(actor->local, 0));
 	CHECK_OK(end_of(actor));
@@ -118,7 +118,7 @@ RoundTest(ON_NODE, ALL, stop_later, does_not_hold_up_an_abort_that_came_first)
 
 static int put_off(struct actor *actor)
 {
-	return rpost_stop_later(actor->self);
+	return rpost_defer_stop(actor->self);
 }
 
 RoundTest(ON_NODE, ALL, stop_later, is_refused_outside_on_stop_and_so_is_finishing)
@@ -128,7 +128,7 @@ RoundTest(ON_NODE, ALL, stop_later, is_refused_outside_on_stop_and_so_is_finishi
 	CHECK_EQ(actor_run(actor, put_off), -EINVAL);
 	CHECK_EQ(rpost_finish_stop(actor->local, 0), -EINVAL);
 	rig_expect_echo(actor->ref, 8);
-	CHECK_OK(rpost_close(actor->local));
+	CHECK_OK(rpost_stop(actor->local));
 	CHECK_OK(end_of(actor));
 }
 

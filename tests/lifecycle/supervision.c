@@ -54,7 +54,7 @@ RoundTest(ON_NODE, POOL, supervision, a_restart_waits_for_the_other_threads_and_
 {
 	struct actor *child = CHILD(SUPERVISOR(.directive = RPOST_RESTART), .gates = GATE(TASK));
 
-	SCHEDULE(child, .delay = 0);
+	SCHEDULE(child, .delay_ns = 0);
 	AWAIT(child->entered[TASK] == 1);
 	poison(child);
 	settle();
@@ -75,7 +75,7 @@ RoundTest(ON_NODE, ALL, supervision, a_restart_cancels_asks_and_timers_and_keeps
 {
 	struct probe *keeper = PROBE(.act = act_keep);
 	struct actor *child = CHILD(SUPERVISOR(.directive = RPOST_RESTART), .next = keeper->ref);
-	struct chore *timer = SCHEDULE(child, .delay = RPOST_SECONDS(3600));
+	struct chore *timer = SCHEDULE(child, .delay_ns = RPOST_SECONDS(3600));
 
 	CHECK_OK(actor_run(child, ask_and_watch));
 	probe_expect(keeper, 1);
@@ -83,9 +83,9 @@ RoundTest(ON_NODE, ALL, supervision, a_restart_cancels_asks_and_timers_and_keeps
 	CHECK_TRACE(child, "start message error result restart start");
 	CHECK_EQ(child->result, -ECANCELED);
 	AWAIT(timer->releases == 1);
-	CHECK_EQ(rpost_cancel(timer->timer), -EALREADY);
+	CHECK_EQ(rpost_timer_cancel(timer->timer), -EALREADY);
 	CHECK_OK(rpost_token_reply(keeper->tokens[0], NULL, 0));
-	CHECK_OK(rpost_close(keeper->local));
+	CHECK_OK(rpost_stop(keeper->local));
 	CHECK_TRACE(child, "start message error result restart start notice");
 }
 
@@ -96,7 +96,7 @@ static int take_token(struct actor *actor)
 
 static int read_token(struct actor *actor)
 {
-	return (int)rpost_get_fence(actor->self).low;
+	return (int)rpost_fence_of(actor->self).low;
 }
 
 static int watch_next(struct actor *actor)
@@ -112,14 +112,14 @@ RoundTest(ON_NODE, ALL, supervision, a_restart_keeps_the_token_and_is_no_termina
 
 	parent->next = child->local;
 	CHECK_OK(actor_run(parent, watch_next));
-	CHECK_OK(rpost_termination(child->local, PATIENCE, &end));
+	CHECK_OK(rpost_termination_future(child->local, PATIENCE, &end));
 	CHECK_OK(actor_run(child, take_token));
 	SCHEDULE(child, .result = -EIO);
 	CHECK_TRACE(child, "start task error restart start");
 	CHECK_EQ(actor_run(child, read_token), 7);
 	CHECK(!rpost_future_poll(end));
 	CHECK_TRACE(parent, "start");
-	CHECK_OK(rpost_close(child->local));
+	CHECK_OK(rpost_stop(child->local));
 	CHECK_OK(result_of(end).status);
 	CHECK_TRACE(parent, "start notice");
 }
@@ -182,7 +182,7 @@ static void expect_stop_after(struct actor *parent, unsigned int restarts)
 RoundTest(ON_NODE, ALL, supervision, one_restart_too_many_in_the_window_stops_that_child)
 {
 	struct actor *parent = SUPERVISOR(.directive = RPOST_RESTART, .restarts_max = 3,
-					  .window = RPOST_SECONDS(3600));
+					  .window_ns = RPOST_SECONDS(3600));
 
 	expect_stop_after(parent, 3);
 	expect_stop_after(parent, 3);
@@ -194,7 +194,7 @@ RoundTest(ON_NODE, ALL, supervision, restarts_outside_the_window_do_not_count)
 {
 	const uint64_t window = RPOST_MILLISECONDS(3);
 	struct actor *parent =
-		SUPERVISOR(.directive = RPOST_RESTART, .restarts_max = 1, .window = window);
+		SUPERVISOR(.directive = RPOST_RESTART, .restarts_max = 1, .window_ns = window);
 	struct actor *child = CHILD(parent, .name = "child");
 
 	for (unsigned int i = 1; i <= 4; i++) {
@@ -259,7 +259,7 @@ RoundTest(ON_NODE, ALL, supervision, escalating_leaves_the_parent_to_its_own_sup
 	parent = escalate_under(SUPERVISOR(.directive = RPOST_RESUME));
 	CHECK_TRACE(parent, "start error");
 	rig_expect_echo(parent->ref, 8);
-	CHECK_OK(rpost_close(parent->local));
+	CHECK_OK(rpost_stop(parent->local));
 	CHECK_OK(end_of(parent));
 
 	parent = escalate_under(SUPERVISOR(.directive = RPOST_RESTART));
@@ -294,7 +294,7 @@ RoundTest(ON_NODE, SERIAL, supervision, a_close_that_waits_behind_a_restart_stil
 
 	CHECK_OK(rig_tell(child->ref, POISON));
 	CHECK_OK(rig_tell(child->ref, 8));
-	CHECK_OK(rpost_close(child->local));
+	CHECK_OK(rpost_stop(child->local));
 	CHECK_OK(end_of(child));
 	CHECK_TRACE(child, "start message error restart start message stop destroy");
 }
@@ -308,6 +308,6 @@ RoundTest(ON_NODE, ONCE, supervision, a_policy_beyond_the_limits_is_refused)
 	CHECK_HAS(error.text, "1024");
 	CHECK_EQ(actor_register(DRAFT(.supervision.directive = RPOST_ESCALATE + 1), NULL), -EINVAL);
 	expect_stop_after(SUPERVISOR(.directive = RPOST_RESTART, .restarts_max = 1024,
-				     .window = RPOST_FOREVER),
+				     .window_ns = RPOST_FOREVER),
 			  1024);
 }

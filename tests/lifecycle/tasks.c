@@ -16,7 +16,8 @@ RoundTest(ON_LOCAL, ALL, tasks, run_now_or_after_a_delay_from_any_thread)
 	struct actor *actor = RUNNING(.name = "worker");
 
 	for (uint64_t i = 0; i < 20; i++)
-		CHECK_OK(rig_run(schedule, CHORE(actor, .delay = RPOST_MICROSECONDS(i * i * 30))));
+		CHECK_OK(rig_run(schedule,
+				 CHORE(actor, .delay_ns = RPOST_MICROSECONDS(i * i * 30))));
 	CHECK_TRACE(actor, "start task*20");
 }
 
@@ -33,7 +34,7 @@ RoundTest(ON_NODE, ALL, tasks, a_bare_function_runs_with_its_context)
 {
 	struct actor *actor = RUNNING(.name = "worker");
 
-	CHECK_OK(rpost_run(actor->local, note_context, actor->notes));
+	CHECK_OK(rpost_schedule_now(actor->local, note_context, actor->notes));
 	CHECK_TRACE(actor, "start task");
 	CHECK(actor->notes[0]);
 }
@@ -45,10 +46,10 @@ RoundTest(ON_NODE, SERIAL, tasks, run_in_line_with_messages)
 	actor_occupy(actor);
 	for (uint32_t i = 1; i <= 3; i++) {
 		STREAM(.to = actor->ref, .count = i, .size = 8);
-		SCHEDULE(actor, .delay = 0);
+		SCHEDULE(actor, .delay_ns = 0);
 	}
 	CHECK_OK(rig_tell(actor->ref, 8));
-	CHECK_OK(rpost_close(actor->local));
+	CHECK_OK(rpost_stop(actor->local));
 	actor->gates = 0;
 	CHECK_TRACE(actor,
 		    "start message*2 task message*2 task message*3 task message stop destroy");
@@ -68,7 +69,7 @@ RoundTest(ON_NODE, SERIAL, tasks, need_no_room_keep_their_order_and_run_before_a
 
 	for (size_t i = 0; i < COUNT_OF(chores); i++)
 		chores[i] = SCHEDULE(actor, .act = note_turn);
-	CHECK_OK(rpost_close(actor->local));
+	CHECK_OK(rpost_stop(actor->local));
 	CHECK_TRACE(actor, rig_format("start message*%u task*500 stop destroy", backlog));
 	for (size_t i = 0; i < COUNT_OF(chores); i++)
 		CHECK_EQ(chores[i]->result, i);
@@ -77,25 +78,25 @@ RoundTest(ON_NODE, SERIAL, tasks, need_no_room_keep_their_order_and_run_before_a
 RoundTest(ON_NODE, ALL, tasks, a_periodic_one_repeats_until_it_is_cancelled)
 {
 	struct actor *actor = RUNNING(.name = "worker");
-	struct chore *chore =
-		SCHEDULE(actor, .delay = RPOST_MILLISECONDS(3), .period = RPOST_MILLISECONDS(1));
+	struct chore *chore = SCHEDULE(actor, .delay_ns = RPOST_MILLISECONDS(3),
+				       .period_ns = RPOST_MILLISECONDS(1));
 
 	AWAIT(chore->runs >= 5);
 	CHECK_EQ(chore->releases, 0);
-	int status = rpost_cancel(chore->timer);
+	int status = rpost_timer_cancel(chore->timer);
 	unsigned int runs = chore->runs;
 
 	CHECK(status == 0 || status == -EINPROGRESS);
 	AWAIT(chore->releases == 1);
 	CHECK(chore->runs <= runs + (status == -EINPROGRESS));
-	CHECK_EQ(rpost_cancel(chore->timer), -EALREADY);
+	CHECK_EQ(rpost_timer_cancel(chore->timer), -EALREADY);
 }
 
 RoundTest(ON_NODE, ALL, tasks, a_periodic_one_skips_the_runs_that_it_missed)
 {
 	const uint64_t period = RPOST_MILLISECONDS(2);
 	struct actor *actor = RUNNING(.gates = GATE(TASK));
-	struct chore *chore = SCHEDULE(actor, .period = period);
+	struct chore *chore = SCHEDULE(actor, .period_ns = period);
 
 	AWAIT(actor->entered[TASK] > 0);
 	nap(30 * period);
@@ -111,15 +112,15 @@ RoundTest(ON_NODE, ALL, tasks, a_periodic_one_skips_the_runs_that_it_missed)
 RoundTest(ON_NODE, ALL, tasks, a_cancelled_one_never_runs_even_if_it_was_due)
 {
 	struct actor *actor = PAUSED(.name = "worker");
-	struct chore *chores[] = { SCHEDULE(actor, .delay = 0),
-				   SCHEDULE(actor, .delay = RPOST_MILLISECONDS(1)),
-				   SCHEDULE(actor, .period = RPOST_MILLISECONDS(1)),
-				   SCHEDULE(actor, .delay = NEVER_DUE) };
+	struct chore *chores[] = { SCHEDULE(actor, .delay_ns = 0),
+				   SCHEDULE(actor, .delay_ns = RPOST_MILLISECONDS(1)),
+				   SCHEDULE(actor, .period_ns = RPOST_MILLISECONDS(1)),
+				   SCHEDULE(actor, .delay_ns = NEVER_DUE) };
 
 	settle();
 	for (size_t i = 0; i < COUNT_OF(chores); i++) {
-		CHECK_OK(rpost_cancel(chores[i]->timer));
-		CHECK_EQ(rpost_cancel(chores[i]->timer), -EALREADY);
+		CHECK_OK(rpost_timer_cancel(chores[i]->timer));
+		CHECK_EQ(rpost_timer_cancel(chores[i]->timer), -EALREADY);
 	}
 	CHECK_OK(rpost_start(actor->local));
 	for (size_t i = 0; i < COUNT_OF(chores); i++)
@@ -130,10 +131,10 @@ RoundTest(ON_NODE, ALL, tasks, a_cancelled_one_never_runs_even_if_it_was_due)
 RoundTest(ON_NODE, ALL, tasks, cancelling_a_running_one_says_so_and_it_does_not_start_again)
 {
 	struct actor *actor = RUNNING(.gates = GATE(TASK));
-	struct chore *chore = SCHEDULE(actor, .period = RPOST_MILLISECONDS(1));
+	struct chore *chore = SCHEDULE(actor, .period_ns = RPOST_MILLISECONDS(1));
 
 	AWAIT(actor->entered[TASK] == 1);
-	CHECK_EQ(rpost_cancel(chore->timer), -EINPROGRESS);
+	CHECK_EQ(rpost_timer_cancel(chore->timer), -EINPROGRESS);
 	actor->gates = 0;
 	AWAIT(chore->releases == 1);
 	CHECK_TRACE(actor, "start task");
@@ -141,14 +142,15 @@ RoundTest(ON_NODE, ALL, tasks, cancelling_a_running_one_says_so_and_it_does_not_
 
 static int cancel_self(struct chore *chore)
 {
-	chore->result = rpost_cancel(chore->timer);
+	chore->result = rpost_timer_cancel(chore->timer);
 	return 0;
 }
 
 RoundTest(ON_NODE, ALL, tasks, one_can_cancel_itself)
 {
 	struct actor *actor = PAUSED(.name = "worker");
-	struct chore *chore = SCHEDULE(actor, .period = RPOST_MILLISECONDS(1), .act = cancel_self);
+	struct chore *chore =
+		SCHEDULE(actor, .period_ns = RPOST_MILLISECONDS(1), .act = cancel_self);
 
 	CHECK_OK(rpost_start(actor->local));
 	AWAIT(chore->releases == 1);
@@ -159,14 +161,14 @@ RoundTest(ON_NODE, ALL, tasks, one_can_cancel_itself)
 RoundTest(ON_NODE, ALL, tasks, the_timer_of_one_that_has_ended_cancels_no_other)
 {
 	struct actor *actor = RUNNING(.name = "worker");
-	struct chore *ended = SCHEDULE(actor, .delay = 0);
+	struct chore *ended = SCHEDULE(actor, .delay_ns = 0);
 
 	AWAIT(ended->releases == 1);
-	struct chore *next = SCHEDULE(actor, .delay = NEVER_DUE);
+	struct chore *next = SCHEDULE(actor, .delay_ns = NEVER_DUE);
 
-	CHECK_EQ(rpost_cancel(ended->timer), -EALREADY);
-	CHECK_EQ(rpost_cancel((struct rpost_timer){ 0 }), -EALREADY);
-	CHECK_OK(rpost_cancel(next->timer));
+	CHECK_EQ(rpost_timer_cancel(ended->timer), -EALREADY);
+	CHECK_EQ(rpost_timer_cancel((struct rpost_timer){ 0 }), -EALREADY);
+	CHECK_OK(rpost_timer_cancel(next->timer));
 }
 
 static int schedule_own(struct actor *actor)
@@ -178,19 +180,19 @@ static int schedule_own(struct actor *actor)
 RoundTest(ON_NODE, ALL, tasks, none_runs_after_the_stop_and_all_are_released)
 {
 	struct actor *actor = RUNNING(.on_stop = schedule_own);
-	struct chore *ticking = SCHEDULE(actor, .period = RPOST_MICROSECONDS(100));
-	struct chore *distant = SCHEDULE(actor, .delay = NEVER_DUE);
-	struct chore *endless = SCHEDULE(actor, .delay = RPOST_FOREVER);
-	struct chore *last = actor->context = CHORE(actor, .delay = 0);
+	struct chore *ticking = SCHEDULE(actor, .period_ns = RPOST_MICROSECONDS(100));
+	struct chore *distant = SCHEDULE(actor, .delay_ns = NEVER_DUE);
+	struct chore *endless = SCHEDULE(actor, .delay_ns = RPOST_FOREVER);
+	struct chore *last = actor->context = CHORE(actor, .delay_ns = 0);
 
 	AWAIT(ticking->runs > 0);
-	CHECK_OK(rpost_close(actor->local));
+	CHECK_OK(rpost_stop(actor->local));
 	CHECK_OK(end_of(actor));
 	CHECK_OK(actor->notes[0]);
 	CHECK_EQ(distant->runs + endless->runs + last->runs, 0);
-	CHECK_EQ(rpost_cancel(distant->timer), -EALREADY);
-	CHECK_EQ(chore_schedule(CHORE(actor, .delay = 0)), -ENOENT);
-	CHECK_EQ(rpost_run(actor->local, note_context, NULL), -ENOENT);
+	CHECK_EQ(rpost_timer_cancel(distant->timer), -EALREADY);
+	CHECK_EQ(chore_schedule(CHORE(actor, .delay_ns = 0)), -ENOENT);
+	CHECK_EQ(rpost_schedule_now(actor->local, note_context, NULL), -ENOENT);
 }
 
 static struct rpost_future *call(struct chore *chore, uint64_t timeout_ns)
@@ -205,7 +207,7 @@ RoundTest(ON_NODE, ALL, tasks, a_call_gives_the_result_or_the_failure)
 {
 	struct actor *actor = RUNNING(.name = "worker");
 	struct rpost_result good =
-		result_of(call(CHORE(actor, .result = 42, .delay = RPOST_MILLISECONDS(2)), 0));
+		result_of(call(CHORE(actor, .result = 42, .delay_ns = RPOST_MILLISECONDS(2)), 0));
 	struct rpost_result bad = result_of(call(CHORE(actor, .result = -EDOM), 0));
 
 	CHECK_OK(good.status);
@@ -219,8 +221,8 @@ RoundTest(ON_NODE, ALL, tasks, a_call_gives_the_result_or_the_failure)
 RoundTest(ON_NODE, ALL, tasks, a_call_does_not_start_once_its_future_has_ended)
 {
 	struct actor *actor = PAUSED(.name = "worker");
-	struct chore *chores[] = { CHORE(actor, .delay = 0), CHORE(actor, .delay = 0),
-				   CHORE(actor, .delay = 0) };
+	struct chore *chores[] = { CHORE(actor, .delay_ns = 0), CHORE(actor, .delay_ns = 0),
+				   CHORE(actor, .delay_ns = 0) };
 	struct rpost_future *cancelled = call(chores[0], RPOST_FOREVER);
 
 	CHECK_OK(rpost_future_cancel(cancelled));
@@ -236,8 +238,9 @@ RoundTest(ON_NODE, ALL, tasks, a_call_does_not_start_once_its_future_has_ended)
 RoundTest(ON_NODE, ALL, tasks, a_call_that_the_endpoint_did_not_live_to_run_says_so)
 {
 	struct actor *actor = PAUSED(.name = "worker");
-	struct rpost_future *futures[] = { call(CHORE(actor, .delay = 0), RPOST_FOREVER),
-					   call(CHORE(actor, .delay = NEVER_DUE), RPOST_FOREVER) };
+	struct rpost_future *futures[] = { call(CHORE(actor, .delay_ns = 0), RPOST_FOREVER),
+					   call(CHORE(actor, .delay_ns = NEVER_DUE),
+						RPOST_FOREVER) };
 
 	CHECK_OK(rpost_abort(actor->local));
 	for (size_t i = 0; i < COUNT_OF(futures); i++) {
@@ -247,7 +250,7 @@ RoundTest(ON_NODE, ALL, tasks, a_call_that_the_endpoint_did_not_live_to_run_says
 		CHECK(!result.may_have_run);
 	}
 	CHECK_TRACE(actor, "start stop destroy");
-	CHECK_EQ(chore_call(CHORE(actor, .delay = 0), 0, &futures[0]), -ENOENT);
+	CHECK_EQ(chore_call(CHORE(actor, .delay_ns = 0), 0, &futures[0]), -ENOENT);
 }
 
 RoundTest(ON_NODE, ALL, tasks, the_limit_refuses_more_until_one_ends, "tasks_max=16")
@@ -257,12 +260,12 @@ RoundTest(ON_NODE, ALL, tasks, the_limit_refuses_more_until_one_ends, "tasks_max
 	struct rpost_future *future;
 
 	for (size_t i = 0; i < 16; i++)
-		last = SCHEDULE(actor, .delay = NEVER_DUE);
-	struct chore *extra = CHORE(actor, .delay = 0);
+		last = SCHEDULE(actor, .delay_ns = NEVER_DUE);
+	struct chore *extra = CHORE(actor, .delay_ns = 0);
 
 	CHECK_EQ(chore_schedule(extra), -ENOBUFS);
 	CHECK_EQ(chore_call(extra, 0, &future), -ENOBUFS);
-	CHECK_OK(rpost_cancel(last->timer));
+	CHECK_OK(rpost_timer_cancel(last->timer));
 	AWAIT(chore_schedule(extra) == 0);
 	CHECK_TRACE(actor, "start task");
 }
@@ -270,13 +273,13 @@ RoundTest(ON_NODE, ALL, tasks, the_limit_refuses_more_until_one_ends, "tasks_max
 RoundTest(ON_REMOTE_THREAD, ONCE, tasks, need_a_function_a_size_and_a_local_endpoint)
 {
 	struct actor *actor = RUNNING(.name = "worker");
-	struct rpost_task task = CHORE(actor, .delay = 0)->task;
+	struct rpost_task task = CHORE(actor, .delay_ns = 0)->task;
 	struct rpost_future *future;
 
 	CHECK_EQ(rpost_schedule(actor->ref, &task, NULL), -EINVAL);
-	CHECK_EQ(rpost_call(actor->ref, &task, 0, &future), -EINVAL);
-	CHECK_EQ(rpost_run(actor->local, NULL, NULL), -EINVAL);
-	task.size = 0;
+	CHECK_EQ(rpost_schedule_future(actor->ref, &task, 0, &future), -EINVAL);
+	CHECK_EQ(rpost_schedule_now(actor->local, NULL, NULL), -EINVAL);
+	task.struct_size = 0;
 	CHECK_EQ(rpost_schedule(actor->local, &task, NULL), -EINVAL);
 	settle();
 	CHECK_TRACE(actor, "start");

@@ -11,9 +11,9 @@ RoundTest(ON_NODE, ALL, termination, every_waiter_gets_the_result_of_on_stop_bef
 	struct rpost_future *ends[3];
 
 	for (size_t i = 0; i < COUNT_OF(ends); i++)
-		CHECK_OK(rpost_termination(actor->local, PATIENCE, &ends[i]));
+		CHECK_OK(rpost_termination_future(actor->local, PATIENCE, &ends[i]));
 	CHECK(!rpost_future_poll(ends[0]));
-	CHECK_OK(rpost_close(actor->local));
+	CHECK_OK(rpost_stop(actor->local));
 	for (size_t i = 0; i < COUNT_OF(ends); i++) {
 		struct rpost_result result = result_of(ends[i]);
 
@@ -28,7 +28,7 @@ RoundTest(ON_NODE, ALL, termination, the_name_is_free_by_the_time_it_is_reported
 	for (size_t i = 0; i < 30; i++) {
 		struct actor *actor = RUNNING(.name = "phoenix");
 
-		CHECK_OK(i % 2 ? rpost_close(actor->local) : rpost_abort(actor->local));
+		CHECK_OK(i % 2 ? rpost_stop(actor->local) : rpost_abort(actor->local));
 		CHECK_OK(end_of(actor));
 	}
 }
@@ -38,10 +38,10 @@ RoundTest(ON_NODE, ALL, termination, is_not_reported_until_on_destroy_has_return
 	struct actor *actor = RUNNING(.gates = GATE(DESTROY));
 	struct rpost_future *before, *during;
 
-	CHECK_OK(rpost_termination(actor->local, PATIENCE, &before));
-	CHECK_OK(rpost_close(actor->local));
+	CHECK_OK(rpost_termination_future(actor->local, PATIENCE, &before));
+	CHECK_OK(rpost_stop(actor->local));
 	AWAIT(actor->entered[DESTROY] == 1);
-	CHECK_OK(rpost_termination(actor->local, PATIENCE, &during));
+	CHECK_OK(rpost_termination_future(actor->local, PATIENCE, &during));
 	settle();
 	CHECK(!rpost_future_poll(before) && !rpost_future_poll(during));
 	actor->gates = 0;
@@ -54,17 +54,17 @@ RoundTest(ON_NODE, ALL, termination, a_wait_can_time_out_or_be_given_up_and_the_
 	struct actor *actor = RUNNING(.name = "lasting");
 	struct rpost_future *end;
 
-	CHECK_OK(rpost_termination(actor->local, RPOST_MILLISECONDS(2), &end));
+	CHECK_OK(rpost_termination_future(actor->local, RPOST_MILLISECONDS(2), &end));
 	CHECK_EQ(result_of(end).status, -ETIMEDOUT);
-	CHECK_OK(rpost_termination(actor->local, RPOST_FOREVER, &end));
+	CHECK_OK(rpost_termination_future(actor->local, RPOST_FOREVER, &end));
 	CHECK_OK(rpost_future_cancel(end));
 	CHECK_EQ(result_of(end).status, -ECANCELED);
-	CHECK_OK(rpost_termination(actor->local, RPOST_FOREVER, &end));
+	CHECK_OK(rpost_termination_future(actor->local, RPOST_FOREVER, &end));
 	rpost_future_release(end);
 	struct outcome *ask = rig_ask(actor->ref, 8, 0);
 
 	CHECK_OK(outcome_wait(ask));
-	CHECK_OK(rpost_close(actor->local));
+	CHECK_OK(rpost_stop(actor->local));
 	CHECK_OK(end_of(actor));
 }
 
@@ -78,7 +78,7 @@ static int status_of_end(struct rpost_ref ref)
 {
 	struct rpost_future *end;
 
-	CHECK_OK(rpost_termination(ref, PATIENCE, &end));
+	CHECK_OK(rpost_termination_future(ref, PATIENCE, &end));
 	return result_of(end).status;
 }
 
@@ -89,7 +89,7 @@ static struct rpost_ref live_and_die(int (*on_stop)(struct rpost_endpoint *), in
 
 	options.on_stop = on_stop;
 	CHECK_OK(rpost_spawn(rig.home->node, "mayfly", &options, &ref, NULL));
-	CHECK_OK(rpost_close(ref));
+	CHECK_OK(rpost_stop(ref));
 	CHECK_EQ(status_of_end(ref), status);
 	return ref;
 }
@@ -116,7 +116,7 @@ RoundTest(ON_NODE, ALL, termination, a_closing_node_ends_running_paused_and_unst
 
 	CHECK_OK(rig_tell(paused->ref, 8));
 	CHECK_OK(rig_tell(unstarted->ref, 8));
-	CHECK_OK(rpost_termination(running->local, RPOST_FOREVER, &end));
+	CHECK_OK(rpost_termination_future(running->local, RPOST_FOREVER, &end));
 	rpost_node_shutdown(site->node);
 	CHECK_OK(result_of(end).status);
 	CHECK_OK(site_close(site));

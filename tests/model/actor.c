@@ -75,7 +75,7 @@ struct actor *actor_spawn(const struct actor *choices)
 		actor->site = rig.home;
 	if (!options->core && options->placement == RPOST_SHARED)
 		options->core = 1;
-	options->size = sizeof(*options);
+	options->struct_size = sizeof(*options);
 	options->state = actor;
 	options->fenced |= has_token(actor);
 	options->on_start = on_start;
@@ -151,8 +151,8 @@ void end_endpoint(struct rpost_ref local)
 {
 	struct rpost_future *future;
 
-	CHECK_OK(rpost_termination(local, PATIENCE, &future));
-	CHECK_OK(rpost_close(local));
+	CHECK_OK(rpost_termination_future(local, PATIENCE, &future));
+	CHECK_OK(rpost_stop(local));
 	CHECK_OK(rpost_future_wait(future));
 	rpost_future_release(future);
 }

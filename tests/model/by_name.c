@@ -11,7 +11,8 @@ static struct rpost_ref by_name(const char *name, const struct rpost_interface *
 	struct rpost_error error;
 	struct rpost_ref ref;
 
-	if (rpost_by_name(rig.away->node, site_address(rig.home, name), interface, &ref, &error))
+	if (rpost_ref_by_name(rig.away->node, site_address(rig.home, name), interface, &ref,
+			      &error))
 		cr_assert_fail("no ref for %s: %s", name, error.text);
 	return ref;
 }
@@ -46,7 +47,7 @@ PathTest(by_name, reaches_each_holder_of_the_name_in_turn)
 		end_endpoint(holder->local);
 		await_vacancy(ref);
 	}
-	rpost_release(ref);
+	rpost_ref_release(ref);
 }
 
 PathTest(by_name, refuses_while_nobody_has_the_name_and_a_notice_follows)
@@ -60,7 +61,7 @@ PathTest(by_name, refuses_while_nobody_has_the_name_and_a_notice_follows)
 	CHECK_EQ(rpost_wait_writable(ref, 8, SHORT), -ETIMEDOUT);
 	CHECK_EQ(rpost_tell_wait(ref, 0, NULL, 0, SHORT), -ETIMEDOUT);
 	CHECK(!rig.sender || rig.sender->writables == 0);
-	CHECK_EQ(rpost_ref_node(ref), 0);
+	CHECK_EQ(rpost_ref_node_id(ref), 0);
 	cr_assert_str_eq(rpost_ref_path(ref), "none");
 	struct probe *holder = PROBE(.name = "post");
 
@@ -73,7 +74,7 @@ PathTest(by_name, refuses_while_nobody_has_the_name_and_a_notice_follows)
 	CHECK_OK(rig_tell(ref, 8));
 	probe_expect(holder, 1);
 	CHECK_EQ(rig.dead_letters, 0);
-	CHECK_EQ(rpost_ref_node(ref), rig.home->identity.id);
+	CHECK_EQ(rpost_ref_node_id(ref), rig.home->identity.id);
 	cr_assert_str_eq(rpost_ref_path(ref), rpost_ref_path(holder->ref));
 }
 
@@ -175,7 +176,7 @@ PathTest(by_name, takes_no_channel_watch_or_command_and_cannot_be_packed)
 	CHECK_EQ(actor_run(ACTOR(.site = rig.away), task_watch, &ref), -EINVAL);
 	CHECK_EQ(rpost_start(ref), -EINVAL);
 	CHECK_EQ(rpost_pause(ref), -EINVAL);
-	CHECK_EQ(rpost_close(ref), -EINVAL);
+	CHECK_EQ(rpost_stop(ref), -EINVAL);
 	CHECK_EQ(rpost_abort(ref), -EINVAL);
 	CHECK_EQ(rpost_ref_pack(ref, &packed), -EINVAL);
 	rig_expect_echo(ref, 8);
@@ -202,12 +203,12 @@ PathTest(by_name, works_until_the_last_release_and_still_sends_what_it_accepted)
 	struct probe *holder = PROBE(.name = "post", .stalled = true);
 	struct rpost_ref ref = by_name("post", NULL);
 
-	rpost_retain(ref);
-	rpost_release(ref);
+	rpost_ref_retain(ref);
+	rpost_ref_release(ref);
 	await_holder(ref);
 	uint32_t waiting = FILL(.to = ref);
 
-	rpost_release(ref);
+	rpost_ref_release(ref);
 	CHECK_EQ(rig_tell(ref, 8), -ENOENT);
 	probe_resume(holder);
 	probe_expect(holder, waiting);
@@ -223,8 +224,8 @@ static int make_by_name(void *argument)
 {
 	struct request *request = argument;
 
-	return rpost_by_name(rig.away->node, request->address, NULL, &request->ref,
-			     &request->error);
+	return rpost_ref_by_name(rig.away->node, request->address, NULL, &request->ref,
+				 &request->error);
 }
 
 EndpointTest(by_name, a_core_can_make_one_for_a_numeric_host_only)

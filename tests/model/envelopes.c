@@ -16,7 +16,7 @@ PathTest(envelopes, a_tail_arrives_straight_after_the_head)
 		CHECK_OK(post_tell(post));
 		probe_expect(probe, rig.next_type);
 		post.fence = old_token;
-		post.ttl = PATIENCE;
+		post.ttl_ns = PATIENCE;
 		struct outcome *echo = post_ask(post);
 
 		CHECK_OK(outcome_wait(echo));
@@ -34,7 +34,7 @@ PathTest(envelopes, stay_in_order_with_plain_tells_and_name_their_sender)
 	for (size_t i = 0; i < 30; i++) {
 		CHECK_OK(rig_tell(probe->ref, i));
 		CHECK_OK(TELL(.to = probe->ref, .tail_size = i, .fence = old_token));
-		CHECK_OK(TELL(.to = probe->ref, .size = i, .ttl = PATIENCE));
+		CHECK_OK(TELL(.to = probe->ref, .size = i, .ttl_ns = PATIENCE));
 	}
 	probe_resume(probe);
 	probe_expect(probe, 90);
@@ -46,7 +46,7 @@ PathTest(envelopes, the_size_limit_counts_head_and_tail_and_nothing_else, "messa
 	struct probe *probe = PROBE();
 	struct post post = { .to = probe->ref,
 			     .fence = old_token,
-			     .ttl = PATIENCE,
+			     .ttl_ns = PATIENCE,
 			     .size = 32 * KIB,
 			     .tail_size = 32 * KIB + 1 };
 
@@ -64,7 +64,7 @@ PathTest(envelopes, sizes_whose_sum_wraps_are_too_large)
 
 	envelope.to = PROBE()->ref;
 	envelope.data = envelope.tail = "sixteen bytes ..";
-	envelope.data_size = 16;
+	envelope.size = 16;
 	envelope.tail_size = SIZE_MAX - 7;
 	CHECK_EQ(rpost_send(&envelope), -EMSGSIZE);
 }
@@ -78,7 +78,7 @@ EndpointTest(envelopes, no_room_is_refused_and_a_notice_follows)
 	do {
 		FILL(.to = probe->ref);
 		notices = rig.sender->writables;
-		status = TELL(.to = probe->ref, .size = FILL_SIZE, .ttl = PATIENCE);
+		status = TELL(.to = probe->ref, .size = FILL_SIZE, .ttl_ns = PATIENCE);
 	} while (status == 0 || rig.sender->writables != notices);
 	CHECK_EQ(status, -EAGAIN);
 	probe_resume(probe);
@@ -92,7 +92,7 @@ static void *resume_soon(void *argument)
 
 	nap(SHORT);
 	probe->stalled = false;
-	(void)rpost_resume(probe->local);
+	(void)rpost_retry_held(probe->local);
 	return NULL;
 }
 
@@ -101,7 +101,9 @@ static void *resume_soon(void *argument)
 TESTS(ON_THREADS, envelopes, can_wait_for_room_and_for_the_result)
 {
 	struct probe *probe = PROBE(.stalled = true);
-	struct post post = { .to = probe->ref, .size = FILL_SIZE, .timeout = SHORT, .wait = true };
+	struct post post = {
+		.to = probe->ref, .size = FILL_SIZE, .timeout_ns = SHORT, .wait = true
+	};
 	pthread_t resumer;
 	int status;
 
@@ -109,7 +111,7 @@ TESTS(ON_THREADS, envelopes, can_wait_for_room_and_for_the_result)
 		CHECK(rig.next_type < TYPES_MAX);
 	CHECK_EQ(status, -ETIMEDOUT);
 	CHECK_OK(pthread_create(&resumer, NULL, resume_soon, probe));
-	post.timeout = PATIENCE;
+	post.timeout_ns = PATIENCE;
 	struct outcome *echo = post_ask(post);
 
 	CHECK_OK(pthread_join(resumer, NULL));
@@ -144,7 +146,8 @@ PathTest(envelopes, to_an_endpoint_that_is_gone_are_refused)
 
 	CHECK_EQ(TELL(.size = 8), -ENOENT);
 	end_endpoint(probe->local);
-	CHECK_EQ(outcome_wait(ASK(.to = probe->ref, .fence = old_token, .ttl = PATIENCE)), -ENOENT);
+	CHECK_EQ(outcome_wait(ASK(.to = probe->ref, .fence = old_token, .ttl_ns = PATIENCE)),
+		 -ENOENT);
 }
 
 /* Echoes, with the first `amount` bytes as the head, at once or through a token. */
@@ -205,7 +208,7 @@ PathTest(explain, names_the_size_and_the_limit, "message_max=100000")
 	struct probe *probe = PROBE();
 	struct rpost_error error;
 
-	rpost_explain(rig_tell(probe->ref, 123456), probe->ref, 123456, &error);
+	rpost_explain_send(rig_tell(probe->ref, 123456), probe->ref, 123456, &error);
 	CHECK_HAS(error.text, "123456");
 	CHECK_HAS(error.text, "100000");
 	CHECK_HAS(error.text, "message_max");
@@ -218,7 +221,7 @@ NodeTest(explain, names_a_peers_lower_limit)
 	struct rpost_ref ref = site_connect(rig.home, address);
 	struct rpost_error error;
 
-	rpost_explain(rig_tell(ref, 123456), ref, 123456, &error);
+	rpost_explain_send(rig_tell(ref, 123456), ref, 123456, &error);
 	CHECK_HAS(error.text, "123456");
 	CHECK_HAS(error.text, "100000");
 }
@@ -230,8 +233,8 @@ NodeTest(explain, has_other_words_for_each_refusal_and_needs_no_live_ref)
 	struct rpost_error *errors = rig_allocate(COUNT_OF(statuses) * sizeof(*errors));
 
 	for (size_t i = 0; i < COUNT_OF(statuses); i++) {
-		rpost_explain(statuses[i], (struct rpost_ref){ 0 }, 8, NULL);
-		rpost_explain(statuses[i], (struct rpost_ref){ 0 }, 8, &errors[i]);
+		rpost_explain_send(statuses[i], (struct rpost_ref){ 0 }, 8, NULL);
+		rpost_explain_send(statuses[i], (struct rpost_ref){ 0 }, 8, &errors[i]);
 		CHECK(errors[i].text[0] != '\0');
 		for (size_t k = 0; k < i; k++)
 			cr_assert_str_neq(errors[i].text, errors[k].text);

@@ -9,11 +9,11 @@ PathTest(expiry, a_message_with_time_left_runs)
 	struct probe *probe = PROBE();
 
 	for (size_t i = 0; i < COUNT_OF(ttls); i++) {
-		CHECK_OK(TELL(.to = probe->ref, .size = 8, .ttl = ttls[i]));
-		CHECK_OK(outcome_wait(ASK(.to = probe->ref, .size = 8, .ttl = ttls[i])));
+		CHECK_OK(TELL(.to = probe->ref, .size = 8, .ttl_ns = ttls[i]));
+		CHECK_OK(outcome_wait(ASK(.to = probe->ref, .size = 8, .ttl_ns = ttls[i])));
 	}
-	CHECK_OK(outcome_wait(
-		ASK(.to = probe->ref, .ttl = RPOST_TTL_OF_TIMEOUT, .timeout = RPOST_FOREVER)));
+	CHECK_OK(outcome_wait(ASK(.to = probe->ref, .ttl_ns = RPOST_TTL_OF_TIMEOUT,
+				  .timeout_ns = RPOST_FOREVER)));
 	probe_expect(probe, rig.next_type);
 }
 
@@ -21,11 +21,11 @@ static void expect_expiry_in_the_inbox(struct actor *actor)
 {
 	actor_pause(actor);
 	CHECK_OK(TELL(.to = actor->ref, .size = 8));
-	CHECK_OK(TELL(.to = actor->ref, .size = 8, .ttl = SHORT));
-	CHECK_OK(TELL(.to = actor->ref, .size = 20 * KIB, .ttl = SHORT));
-	struct outcome *ask = ASK(.to = actor->ref, .size = 8, .ttl = SHORT);
+	CHECK_OK(TELL(.to = actor->ref, .size = 8, .ttl_ns = SHORT));
+	CHECK_OK(TELL(.to = actor->ref, .size = 20 * KIB, .ttl_ns = SHORT));
+	struct outcome *ask = ASK(.to = actor->ref, .size = 8, .ttl_ns = SHORT);
 
-	CHECK_OK(TELL(.to = actor->ref, .size = 8, .ttl = PATIENCE));
+	CHECK_OK(TELL(.to = actor->ref, .size = 8, .ttl_ns = PATIENCE));
 	nap(2 * SHORT);
 	CHECK_OK(rpost_start(actor->local));
 	CHECK_EQ(outcome_wait(ask), -ETIMEDOUT);
@@ -49,11 +49,11 @@ RoutedTest(expiry, holds_for_an_endpoint_with_threads_of_its_own)
 PathTest(expiry, an_ask_that_timed_out_still_runs_unless_its_timeout_is_its_ttl)
 {
 	struct actor *actor = ACTOR();
-	struct post post = { .to = actor->ref, .size = 8, .timeout = SHORT };
+	struct post post = { .to = actor->ref, .size = 8, .timeout_ns = SHORT };
 
 	actor_pause(actor);
 	CHECK_EQ(outcome_wait(post_ask(post)), -ETIMEDOUT);
-	post.ttl = RPOST_TTL_OF_TIMEOUT;
+	post.ttl_ns = RPOST_TTL_OF_TIMEOUT;
 	CHECK_EQ(outcome_wait(post_ask(post)), -ETIMEDOUT);
 	CHECK_OK(rpost_start(actor->local));
 	rig_expect_fates(2);
@@ -75,7 +75,7 @@ PathTest(expiry, counts_the_time_that_the_handler_before_it_took)
 
 	actor_pause(actor);
 	CHECK_OK(TELL(.to = actor->ref));
-	CHECK_OK(TELL(.to = actor->ref, .ttl = 5 * SHORT));
+	CHECK_OK(TELL(.to = actor->ref, .ttl_ns = 5 * SHORT));
 	await_arrival(actor->ref);
 	CHECK_OK(rpost_start(actor->local));
 	rig_expect_fates(2);
@@ -86,7 +86,7 @@ PathTest(expiry, a_held_message_is_not_handled_again_once_it_has_run_out)
 {
 	struct probe *probe = PROBE(.stalled = true);
 
-	CHECK_OK(TELL(.to = probe->ref, .size = 8, .ttl = 2 * SHORT));
+	CHECK_OK(TELL(.to = probe->ref, .size = 8, .ttl_ns = 2 * SHORT));
 	nap(3 * SHORT);
 	probe_resume(probe);
 	rig_expect_fates(1);

@@ -98,7 +98,7 @@ static int tell_next_twice(struct probe *probe, const struct rpost_message *mess
 static int run_again(struct rpost_endpoint *self, void *runs)
 {
 	++*(atomic_uint *)runs;
-	return rpost_run(rpost_self(self), run_again, runs);
+	return rpost_schedule_now(rpost_self(self), run_again, runs);
 }
 
 static int set_flag(struct rpost_endpoint *self, void *flag)
@@ -122,13 +122,13 @@ PathTest(fairness, endless_messages_and_tasks_starve_no_endpoint_and_no_timer)
 	restless[2]->next = restless[1]->local;
 	CHECK_OK(rig_tell(restless[0]->ref, 0));
 	CHECK_OK(rig_tell(restless[1]->ref, 0));
-	CHECK_OK(rpost_run(restless[3]->local, run_again, &runs));
+	CHECK_OK(rpost_schedule_now(restless[3]->local, run_again, &runs));
 	AWAIT(restless[0]->handled > 5000 && restless[2]->handled > 5000 && runs > 100);
 	rig_expect_echo(other->ref, 100 * KIB);
 	rig_expect_echo(restless[3]->ref, 8);
 	timer.run = set_flag;
 	timer.context = &has_fired;
-	timer.delay = RPOST_MILLISECONDS(1);
+	timer.delay_ns = RPOST_MILLISECONDS(1);
 	CHECK_OK(rpost_schedule(restless[0]->local, &timer, NULL));
 	AWAIT(has_fired);
 	for (size_t i = 0; i < COUNT_OF(restless); i++)

@@ -19,7 +19,7 @@ static int tell_fan(void *argument)
 	if (!data)
 		abort();
 	payload_fill(data, fan->size, rig.next_type);
-	int accepted = rpost_tell_many(fan->to, fan->count, rig.next_type++, data, fan->size,
+	int accepted = rpost_tell_each(fan->to, fan->count, rig.next_type++, data, fan->size,
 				       fan->is_silent ? NULL : fan->statuses);
 
 	explicit_bzero(data, fan->size);
@@ -100,11 +100,11 @@ NodeTest(fanout, gives_each_ref_the_status_that_a_tell_would_get)
 	const int expected[] = { -ENOENT, 0, -ENOENT, -EMSGSIZE, -ENOTCONN, 0 };
 
 	end_endpoint(gone->local);
-	CHECK_OK(rpost_by_name(rig.home->node, "nobody", NULL, &fan.to[4], NULL));
+	CHECK_OK(rpost_ref_by_name(rig.home->node, "nobody", NULL, &fan.to[4], NULL));
 	fan.to[5] = twice->ref;
 	CHECK_EQ(tell_fan(&fan), 2);
 	for (size_t i = 0; i < fan.count; i++)
 		CHECK_EQ(fan.statuses[i], expected[i]);
 	AWAIT(twice->handled == 2);
-	CHECK_EQ(rpost_tell_many(NULL, 0, 0, NULL, 0, NULL), 0);
+	CHECK_EQ(rpost_tell_each(NULL, 0, 0, NULL, 0, NULL), 0);
 }

@@ -155,7 +155,7 @@ RemoteTest(fencing, refused_messages_give_their_credit_back)
 
 static int get_token(struct rpost_endpoint *self, void *token)
 {
-	*(struct rpost_fence *)token = rpost_get_fence(self);
+	*(struct rpost_fence *)token = rpost_fence_of(self);
 	return 0;
 }
 
@@ -266,7 +266,7 @@ static struct rpost_future *call(const struct actor *actor, struct rpost_task ta
 {
 	struct rpost_future *future;
 
-	CHECK_OK(rpost_call(actor->local, &task, PATIENCE, &future));
+	CHECK_OK(rpost_schedule_future(actor->local, &task, PATIENCE, &future));
 	return future;
 }
 
@@ -325,7 +325,7 @@ NodeTest(fencing, a_periodic_task_ends_with_its_token_unless_it_is_unfenced)
 	struct tally *lasting = unfenced.context;
 	struct rpost_timer timer;
 
-	fenced.period = unfenced.period = RPOST_MILLISECONDS(1);
+	fenced.period_ns = unfenced.period_ns = RPOST_MILLISECONDS(1);
 	unfenced.unfenced = true;
 	CHECK_OK(rpost_schedule(actor->local, &fenced, &timer));
 	CHECK_OK(rpost_schedule(actor->local, &unfenced, NULL));
@@ -338,5 +338,5 @@ NodeTest(fencing, a_periodic_task_ends_with_its_token_unless_it_is_unfenced)
 	CHECK_OK(set_token(actor, old_token));
 	AWAIT(lasting->runs > lasting_runs + 5);
 	CHECK_EQ(ended->runs, runs);
-	CHECK_EQ(rpost_cancel(timer), -EALREADY);
+	CHECK_EQ(rpost_timer_cancel(timer), -EALREADY);
 }

@@ -14,7 +14,7 @@ HostTest(forwarding, a_third_node_reaches_a_sender_that_it_has_no_peering_with)
 	struct probe *relay = relay_to(third, target->name);
 	struct rpost_identity identity;
 
-	CHECK_EQ(rpost_node_identify(third->node, rig.away->identity.id, &identity), -ENOENT);
+	CHECK_EQ(rpost_identity_find(third->node, rig.away->identity.id, &identity), -ENOENT);
 	rig_expect_echo(relay->ref, 100 * KIB);
 	probe_expect(target, 1);
 	CHECK_EQ(target->sender_node, rig.away->identity.id);
@@ -108,8 +108,8 @@ PathTest(forwarding, a_handler_can_read_the_token_that_came_with_its_message)
 static void expect_ttl_kept(const struct probe *relay, struct actor *target)
 {
 	actor_pause(target);
-	struct outcome *brief = ASK(.to = relay->ref, .size = 8, .ttl = 3 * SHORT);
-	struct outcome *lasting = ASK(.to = relay->ref, .size = 8, .ttl = PATIENCE);
+	struct outcome *brief = ASK(.to = relay->ref, .size = 8, .ttl_ns = 3 * SHORT);
+	struct outcome *lasting = ASK(.to = relay->ref, .size = 8, .ttl_ns = PATIENCE);
 
 	nap(4 * SHORT);
 	CHECK_OK(rpost_start(target->local));

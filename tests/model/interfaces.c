@@ -15,10 +15,10 @@ static int start_lookup(void *argument)
 	const struct inquiry *inquiry = argument;
 
 	if (rig.sender)
-		return rpost_lookup_as(inquiry->address, inquiry->interface, inquiry->flags, 0,
-				       outcome_note, inquiry->outcome, NULL);
-	return rpost_lookup_future_as(rig.away->node, inquiry->address, inquiry->interface,
-				      inquiry->flags, 0, &inquiry->outcome->future, NULL);
+		return rpost_lookup(inquiry->address, inquiry->interface, inquiry->flags, 0,
+				    outcome_note, inquiry->outcome, NULL);
+	return rpost_lookup_future(rig.away->node, inquiry->address, inquiry->interface,
+				   inquiry->flags, 0, &inquiry->outcome->future, NULL);
 }
 
 static struct outcome *look_up_as(const char *name, const struct rpost_interface *interface,
@@ -34,8 +34,8 @@ static struct outcome *look_up_as(const char *name, const struct rpost_interface
 static int connect_as(const char *name, const struct rpost_interface *interface,
 		      struct rpost_ref *ref, struct rpost_error *error)
 {
-	return rpost_connect_as(rig.away->node, site_address(rig.home, name), interface, 0, 0, ref,
-				error);
+	return rpost_lookup_wait(rig.away->node, site_address(rig.home, name), interface, 0, 0, ref,
+				 error);
 }
 
 PathTest(interfaces, a_lookup_finds_the_same_name_and_version)
@@ -90,8 +90,8 @@ PathTest(interfaces, an_endpoint_that_declares_none_matches_none)
 PathTest(interfaces, a_waiting_lookup_checks_the_endpoint_that_appears)
 {
 	const struct rpost_interface older = { "ledger", 30 };
-	struct outcome *right = look_up_as("late", &served, RPOST_LOOKUP_WAIT);
-	struct outcome *wrong = look_up_as("late", &older, RPOST_LOOKUP_WAIT);
+	struct outcome *right = look_up_as("late", &served, RPOST_LOOKUP_RETRY);
+	struct outcome *wrong = look_up_as("late", &older, RPOST_LOOKUP_RETRY);
 
 	settle();
 	CHECK(!outcome_ended(right) && !outcome_ended(wrong));

@@ -17,8 +17,8 @@ struct post {
 	struct rpost_fence fence;
 	size_t size;
 	size_t tail_size;
-	uint64_t ttl;
-	uint64_t timeout;
+	uint64_t ttl_ns;
+	uint64_t timeout_ns;
 	bool wait;
 };
 

@@ -45,13 +45,13 @@ PathTest(packing, a_ref_means_the_same_on_every_node)
 	CHECK(rpost_ref_equal(there, probe->ref));
 	CHECK(rpost_ref_equal(back, probe->local));
 	CHECK(!rpost_ref_equal(there, PROBE()->ref));
-	CHECK_EQ(rpost_ref_node(there), rig.home->identity.id);
-	CHECK_EQ(rpost_ref_node(back), rig.home->identity.id);
+	CHECK_EQ(rpost_ref_node_id(there), rig.home->identity.id);
+	CHECK_EQ(rpost_ref_node_id(back), rig.home->identity.id);
 	cr_assert_str_eq(rpost_ref_path(back), "local");
 	rig_expect_echo(there, 8);
-	rpost_release(there);
+	rpost_ref_release(there);
 	rig_expect_echo(probe->ref, 8);
-	rpost_release(probe->ref);
+	rpost_ref_release(probe->ref);
 	CHECK_EQ(rig_tell(there, 8), rig.remote ? -ENOENT : 0);
 }
 
@@ -65,7 +65,7 @@ static int use_enclosed_ref(struct probe *probe, const struct rpost_message *mes
 		return status;
 	for (uint32_t type = 0; type < 50 && status == 0; type++)
 		status = rpost_tell(ref, type, NULL, 0);
-	rpost_release(ref);
+	rpost_ref_release(ref);
 	probe->notes[0] = status;
 	return status;
 }
@@ -123,7 +123,7 @@ PathTest(packing, a_packed_ref_never_reaches_a_successor)
 	struct rpost_packed_ref packed = pack(old->ref);
 	const char *text = print(old->ref);
 
-	rpost_release(old->ref);
+	rpost_ref_release(old->ref);
 	end_endpoint(old->local);
 	struct probe *successor = PROBE(.name = "post");
 
@@ -159,11 +159,11 @@ RemoteTest(packing, a_zeroed_or_released_ref_is_refused)
 	struct rpost_packed_ref packed;
 	char text[RPOST_REF_TEXT_SIZE];
 
-	rpost_release(refs[1]);
+	rpost_ref_release(refs[1]);
 	for (size_t i = 0; i < COUNT_OF(refs); i++) {
 		CHECK_EQ(rpost_ref_pack(refs[i], &packed), -ENOENT);
 		CHECK_EQ(rpost_ref_print(refs[i], text), -ENOENT);
-		CHECK_EQ(rpost_ref_node(refs[i]), 0);
+		CHECK_EQ(rpost_ref_node_id(refs[i]), 0);
 	}
 }
 

@@ -27,11 +27,11 @@ static int send_parts(const struct posting *posting, const void *head, const voi
 	envelope.fence = post->fence;
 	envelope.type = rig.next_type;
 	envelope.data = head;
-	envelope.data_size = post->size;
+	envelope.size = post->size;
 	envelope.tail = tail;
 	envelope.tail_size = post->tail_size;
-	envelope.ttl = post->ttl;
-	envelope.timeout = post->timeout;
+	envelope.ttl_ns = post->ttl_ns;
+	envelope.timeout_ns = post->timeout_ns;
 	envelope.wait = post->wait;
 	if (posting->outcome && rig.sender) {
 		envelope.on_result = outcome_note;

@@ -36,7 +36,7 @@ EndpointTest(watch, tells_once_of_each_end_however_often_it_was_asked_for)
 	CHECK_OK(watch(watcher, aborted->ref));
 	rig_expect_echo(closed->ref, 8);
 	CHECK_EQ(watcher->ends, 0);
-	CHECK_OK(rpost_close(closed->local));
+	CHECK_OK(rpost_stop(closed->local));
 	expect_end(watcher, 1, closed->ref);
 	CHECK_EQ(closed->stops, 1);
 	CHECK_OK(rpost_abort(aborted->local));
@@ -121,7 +121,7 @@ EndpointTest(watch, a_fence_does_not_stop_the_notice)
 	struct actor *watched = ACTOR(.fence = old_token);
 
 	CHECK_OK(watch(watcher, watched->ref));
-	CHECK_OK(rpost_close(watched->local));
+	CHECK_OK(rpost_stop(watched->local));
 	expect_end(watcher, 1, watched->ref);
 }
 
@@ -141,7 +141,7 @@ EndpointTest(watch, after_unwatch_that_watcher_alone_hears_nothing)
 	CHECK_EQ(unwatch(fickle, probe->ref), -ENOENT);
 	CHECK_OK(unwatch(returning, probe->ref));
 	CHECK_OK(watch(returning, probe->ref));
-	CHECK_OK(rpost_close(probe->local));
+	CHECK_OK(rpost_stop(probe->local));
 	expect_end(steady, 1, probe->ref);
 	expect_end(returning, 1, probe->ref);
 	CHECK_EQ(fickle->ends, 0);
@@ -169,7 +169,7 @@ EndpointTest(watch, unwatch_stops_a_notice_that_is_already_waiting)
 	CHECK_OK(watch(watcher, probe->ref));
 	CHECK_OK(watch(witness, probe->ref));
 	actor_pause(watcher);
-	CHECK_OK(rpost_close(probe->local));
+	CHECK_OK(rpost_stop(probe->local));
 	expect_end(witness, 1, probe->ref);
 	CHECK_OK(rpost_start(watcher->local));
 	actor_expect(watcher, 1);
@@ -185,12 +185,12 @@ HostTest(watch, keeps_a_remote_ref_retained_until_it_ends)
 
 	CHECK_OK(watch(watcher, ending->ref));
 	CHECK_OK(watch(watcher, dropped->ref));
-	rpost_release(ending->ref);
-	rpost_release(dropped->ref);
+	rpost_ref_release(ending->ref);
+	rpost_ref_release(dropped->ref);
 	rig_expect_echo(dropped->ref, 8);
 	CHECK_OK(unwatch(watcher, dropped->ref));
 	AWAIT(rig_tell(dropped->ref, 8) == -ENOENT);
-	CHECK_OK(rpost_close(ending->local));
+	CHECK_OK(rpost_stop(ending->local));
 	AWAIT(watcher->ends == 1);
 	CHECK_EQ(memcmp(&watcher->notices[0].ref, &ending->ref, sizeof(ending->ref)), 0);
 }
@@ -206,7 +206,7 @@ EndpointTest(watch, many_watchers_each_hear_once_and_one_that_ended_hears_nothin
 	}
 	for (size_t i = 0; i < COUNT_OF(watchers); i += 2)
 		end_endpoint(watchers[i]->local);
-	CHECK_OK(rpost_close(probe->local));
+	CHECK_OK(rpost_stop(probe->local));
 	for (size_t i = 1; i < COUNT_OF(watchers); i += 2)
 		AWAIT(watchers[i]->ends > 0);
 	settle();
@@ -226,10 +226,10 @@ HostTest(watch, remote_ones_take_half_of_the_cores_asks_and_leave_the_rest, "ask
 		CHECK_OK(watch(watcher, probes[i]->ref));
 	CHECK_EQ(watch(watcher, probes[32]->ref), -ENOBUFS);
 	CHECK_OK(watch(watcher, rig.sender->local));
-	CHECK_OK(outcome_wait(ASK(.to = PROBE()->ref, .ttl = PATIENCE)));
+	CHECK_OK(outcome_wait(ASK(.to = PROBE()->ref, .ttl_ns = PATIENCE)));
 	CHECK_OK(unwatch(watcher, probes[0]->ref));
 	AWAIT(watch(watcher, probes[32]->ref) == 0);
-	CHECK_OK(rpost_close(probes[1]->local));
+	CHECK_OK(rpost_stop(probes[1]->local));
 	expect_end(watcher, 1, probes[1]->ref);
 	CHECK_OK(watch(watcher, probes[0]->ref));
 }

@@ -52,7 +52,7 @@ static int check(struct rpost_endpoint *self, const struct rpost_message *messag
 static int spawn(struct rpost_node *node, const char *name, uint32_t core,
 		 struct rpost_endpoint_options options, struct rpost_ref *ref)
 {
-	options.size = sizeof(options);
+	options.struct_size = sizeof(options);
 	if (core == CORE_DEDICATED)
 		options.placement = RPOST_DEDICATED;
 	else
@@ -142,7 +142,8 @@ static int look_up(struct rpost_endpoint *self)
 {
 	struct caller *caller = rpost_state(self);
 
-	note_failure(caller, rpost_lookup(caller->address, 0, TIMEOUT, take_ref, caller, NULL));
+	note_failure(caller,
+		     rpost_lookup(caller->address, NULL, 0, TIMEOUT, take_ref, caller, NULL));
 	return 0;
 }
 

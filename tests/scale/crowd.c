@@ -61,7 +61,7 @@ static void open_node(uint32_t number)
 	options.listen = "127.0.0.1:0";
 	options.driver = "socket";
 	options.shm = "off";
-	options.liveness = CROWD_LIVENESS;
+	options.liveness_ns = CROWD_LIVENESS;
 	insist(getentropy(parts.seed, sizeof(parts.seed)) == 0 &&
 		       settings_make(&options, &settings, &error) == 0 &&
 		       device_open(&settings, &parts.device, &error) == 0 &&

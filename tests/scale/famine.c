@@ -53,7 +53,8 @@ static struct rpost_ref connect_if_able(struct rpost_node *client, bool is_starv
 	struct rpost_future *future;
 
 	ledger_set_calling(is_starved);
-	int status = rpost_lookup_future(client, AT(SERVER, "taker"), 0, SECOND, &future, NULL);
+	int status =
+		rpost_lookup_future(client, AT(SERVER, "taker"), NULL, 0, SECOND, &future, NULL);
 
 	ledger_set_calling(false);
 	expect(status, "a lookup");
@@ -106,7 +107,7 @@ static bool run_once(bool starves_client, uint64_t granted, uint64_t refused)
 	struct rpost_future *future;
 
 	world = world_open(1);
-	faults.delay = DELAY_NS;
+	faults.delay_ns = DELAY_NS;
 	faults.loss = 0.02;
 	cr_assert_eq(rpost_sim_set_faults(world, &faults, NULL), 0);
 	struct rpost_node *server = world_add(world, SERVER, 2, starves_client ? NULL : &witness,

@@ -54,7 +54,7 @@ static void expect_refusal(struct rpost_node *node, const char *address, const c
 	struct rpost_ref ref;
 	uint64_t start_ns = rpost_sim_now(world);
 
-	cr_assert_eq(rpost_connect(node, address, 0, 0, &ref, &error), -ECONNREFUSED);
+	cr_assert_eq(rpost_connect(node, address, 0, &ref, &error), -ECONNREFUSED);
 	cr_assert_not_null(strstr(error.text, why), "%s", error.text);
 	cr_assert_lt(rpost_sim_now(world) - start_ns, MILLISECOND);
 }
@@ -107,9 +107,9 @@ Test(refusals, half_open_handshakes_count_as_peers_until_the_liveness_time_ends_
 
 	sim_network_set_filter(simulator_network(world), drop_welcomes, NULL);
 	for (size_t i = 0; i < count_of(diallers); i++)
-		cr_assert_eq(
-			rpost_lookup_future(diallers[i] = add_client(), ECHO, 0, 0, &future, NULL),
-			0);
+		cr_assert_eq(rpost_lookup_future(diallers[i] = add_client(), ECHO, NULL, 0, 0,
+						 &future, NULL),
+			     0);
 	rpost_sim_run(world, MILLISECOND);
 	for (size_t i = 0; i < count_of(diallers); i++)
 		rpost_sim_kill(world, diallers[i]);
@@ -246,7 +246,7 @@ Test(refusals, a_message_over_the_receivers_limit_is_refused_before_it_is_sent)
 	struct rpost_ref ref = world_connect(world, add_client(), ECHO);
 
 	cr_assert_eq(rpost_tell(ref, 0, pattern(), MIB + 1), -EMSGSIZE);
-	rpost_explain(-EMSGSIZE, ref, MIB + 1, &error);
+	rpost_explain_send(-EMSGSIZE, ref, MIB + 1, &error);
 	cr_assert(strstr(error.text, "1048576") && strstr(error.text, "message_max"), "%s",
 		  error.text);
 	cr_assert_eq(world_ask(world, ref, 0, MIB), 0);
@@ -317,9 +317,9 @@ Test(refusals, a_dial_succeeds_although_its_core_is_late_for_every_answer)
 	struct rpost_node *client = add_client();
 
 	/* So that no answer comes within the turns that it does get. */
-	faults.delay = 300 * MILLISECOND;
+	faults.delay_ns = 300 * MILLISECOND;
 	cr_assert_eq(rpost_sim_set_faults(world, &faults, NULL), 0);
-	cr_assert_eq(rpost_lookup_future(client, ECHO, 0, 0, &future, NULL), 0);
+	cr_assert_eq(rpost_lookup_future(client, ECHO, NULL, 0, 0, &future, NULL), 0);
 	while (!rpost_future_poll(future)) {
 		rpost_sim_run(world, MILLISECOND);
 		rpost_sim_pause(world, client, RPOST_SIM_EVERY_CORE, 400 * MILLISECOND);

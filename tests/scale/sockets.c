@@ -40,7 +40,7 @@ static void open_hub(uint32_t dedicated, bool has_one_queue)
 	options.listen = "127.0.0.1:0";
 	options.driver = "socket";
 	options.shm = "off";
-	options.liveness = CROWD_LIVENESS;
+	options.liveness_ns = CROWD_LIVENESS;
 	options.shared_cores = CORES - dedicated;
 	options.idle = RPOST_IDLE_ADAPTIVE;
 	cr_assert_eq(getentropy(parts.seed, sizeof(parts.seed)), 0);

@@ -96,7 +96,7 @@ static void check_stall(size_t size)
 	cr_assert_eq(last.mappings, full.mappings);
 
 	slow.holds = false;
-	rpost_resume(slow.ref);
+	rpost_retry_held(slow.ref);
 	rpost_sim_run(star->sim, 5 * SECOND);
 	cr_assert_geq(slow.bytes + 128 * (uint64_t)slow.handled, 48 * MIB);
 	cr_assert_leq(slow.bytes + 128 * (uint64_t)slow.handled, CREDIT_BYTES + 128);

@@ -19,8 +19,8 @@ static struct rpost_node *add(struct star *star, struct rpost_node_options optio
 	struct rpost_node *node;
 	struct rpost_error error;
 
-	options.size = sizeof(options);
-	cr_assert_eq(rpost_sim_add(star->sim, &options, queues, &node, &error), 0, "%s",
+	options.struct_size = sizeof(options);
+	cr_assert_eq(rpost_sim_add_node(star->sim, &options, queues, &node, &error), 0, "%s",
 		     error.text);
 	return node;
 }
@@ -150,8 +150,8 @@ void star_round(struct star *star, uint32_t count, struct round round)
 
 void star_set_faults(struct star *star, struct rpost_sim_faults faults)
 {
-	faults.size = sizeof(faults);
-	faults.delay = DELAY_NS;
+	faults.struct_size = sizeof(faults);
+	faults.delay_ns = DELAY_NS;
 	cr_assert_eq(rpost_sim_set_faults(star->sim, &faults, NULL), 0);
 }
 
@@ -159,6 +159,6 @@ struct rpost_sim_counters star_counters(const struct star *star)
 {
 	struct rpost_sim_counters counters = RPOST_SIM_COUNTERS_INIT;
 
-	rpost_sim_count(star->sim, &counters);
+	rpost_sim_get_counters(star->sim, &counters);
 	return counters;
 }

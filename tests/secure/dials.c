@@ -11,9 +11,9 @@ static bool is_welcome(const struct recorded *packet)
 /* The dial outlasts the lookup. */
 static void start_dial(void)
 {
-	cr_assert_eq(rpost_connect(scene.client, AT(SERVER, "echo"), 0, 20 * MILLISECOND,
-				   &scene.ref, NULL),
-		     -ETIMEDOUT);
+	cr_assert_eq(
+		rpost_connect(scene.client, AT(SERVER, "echo"), 20 * MILLISECOND, &scene.ref, NULL),
+		-ETIMEDOUT);
 }
 
 Test(dials, false_cookies_do_not_each_cost_a_key_pair_and_a_hello)
@@ -92,7 +92,7 @@ Test(dials, wait_for_a_slow_answer_to_the_second_key)
 {
 	scene_add_pair();
 	cr_assert_eq(rpost_node_set_keys(scene.client, NEW, 2, NULL), 0);
-	world_set_faults(scene.world, (struct rpost_sim_faults){ .delay = 250 * MILLISECOND });
+	world_set_faults(scene.world, (struct rpost_sim_faults){ .delay_ns = 250 * MILLISECOND });
 	world_connect(scene.world, scene.client, AT(SERVER, "echo"));
 	cr_assert_geq(counters_of(scene.client).packets_unauthentic, 8);
 }

@@ -9,8 +9,9 @@ static void expect_failure(struct rpost_node *from, uint32_t flags, int status, 
 	struct rpost_error error;
 	struct rpost_ref ref;
 
-	cr_assert_eq(rpost_connect(from, AT(SERVER, "echo"), flags, 2 * SECOND, &ref, &error),
-		     status);
+	cr_assert_eq(
+		rpost_lookup_wait(from, AT(SERVER, "echo"), NULL, flags, 2 * SECOND, &ref, &error),
+		status);
 	cr_assert(strstr(error.text, cause), "%s", error.text);
 	cr_assert_lt(rpost_sim_now(scene.world) - start_ns,
 		     flags ? 2 * SECOND + MILLISECOND : SECOND);
@@ -22,7 +23,7 @@ Test(handshakes, a_wrong_or_missing_key_fails_in_time_and_names_the_cause)
 {
 	scene_add_pair();
 	expect_failure(scene_add(NULL, NEW, 1), 0, -ECONNREFUSED, "a different cluster key");
-	expect_failure(scene_add(NULL, NEW, 1), RPOST_LOOKUP_WAIT, -ETIMEDOUT,
+	expect_failure(scene_add(NULL, NEW, 1), RPOST_LOOKUP_RETRY, -ETIMEDOUT,
 		       "a different cluster key");
 	expect_failure(scene_add(NULL, NULL, 0), 0, -ECONNREFUSED, "requires a cluster key");
 	cr_assert_eq(peerings_of(scene.server)->count, 0);
@@ -71,7 +72,8 @@ Test(handshakes, two_nodes_that_dial_each_other_at_once_get_one_peering)
 
 	scene_add_pair();
 	echo_spawn(scene.client, "echo", 1, &echo);
-	cr_assert_eq(rpost_lookup_future(scene.server, AT(CLIENT, "echo"), 0, 0, &back, NULL), 0);
+	cr_assert_eq(rpost_lookup_future(scene.server, AT(CLIENT, "echo"), NULL, 0, 0, &back, NULL),
+		     0);
 	scene_connect();
 	cr_assert_eq(world_finish(scene.world, back), 0);
 	rpost_sim_run(scene.world, 5 * SECOND);
@@ -151,6 +153,6 @@ Test(handshakes, a_mirror_is_not_taken_for_a_peer_or_for_the_node_itself)
 	scene_add_pair();
 	echo_spawn(scene.client, "echo", 1, &scene.echo);
 	scene.drops = mirror;
-	expect_failure(scene.client, RPOST_LOOKUP_WAIT, -ETIMEDOUT, "no node answered");
+	expect_failure(scene.client, RPOST_LOOKUP_RETRY, -ETIMEDOUT, "no node answered");
 	cr_assert_gt(counters_of(scene.client).packets_replayed, 0);
 }

@@ -21,7 +21,7 @@ static struct rpost_node *open_node(const struct rpost_key *key, const char *shm
 	options.keys = key;
 	options.key_count = 1;
 	options.peers_max = peers_max;
-	options.timeout = options.liveness = PATIENCE_NS;
+	options.timeout_ns = options.liveness_ns = PATIENCE_NS;
 	cr_assert_eq(rpost_node_open(&options, &node, NULL), 0);
 	echo_spawn(node, "echo", 1, &scene.echo);
 	return node;
@@ -33,7 +33,7 @@ static struct rpost_ref connect_by(struct rpost_node *from, struct rpost_node *t
 	struct rpost_ref ref;
 
 	(void)snprintf(address, sizeof(address), "%s/echo", rpost_node_identity(to)->address);
-	cr_assert_eq(rpost_connect(from, address, 0, 0, &ref, NULL), 0);
+	cr_assert_eq(rpost_connect(from, address, 0, &ref, NULL), 0);
 	cr_assert_str_eq(rpost_ref_path(ref), path);
 	cr_assert_eq(world_ask(NULL, ref, 0, 2000), 0);
 	return ref;

@@ -75,7 +75,7 @@ Test(key_files, and_bytes_that_are_half_given_never_mean_plain_text)
 	for (size_t i = 0; i < count_of(cases); i++) {
 		struct rpost_node_options options = cases[i];
 
-		options.size = sizeof(options);
+		options.struct_size = sizeof(options);
 		cr_assert_lt(settings_make(&options, &settings, &error), 0, "%zu", i);
 		cr_assert(strstr(error.text, "key") && !strstr(error.text, "0102"), "%s",
 			  error.text);

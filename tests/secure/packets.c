@@ -118,7 +118,7 @@ static void endure_with(uint8_t client_ciphers)
 	scene_add_pair();
 	peerings_of(scene.client)->options.epoch_bits = 3;
 	peerings_of(scene.client)->options.ciphers = client_ciphers;
-	world_set_faults(scene.world, (struct rpost_sim_faults){ .delay = DELAY_NS,
+	world_set_faults(scene.world, (struct rpost_sim_faults){ .delay_ns = DELAY_NS,
 								 .loss = 0.05,
 								 .reordering = 0.3,
 								 .duplication = 0.1,

@@ -37,7 +37,7 @@ struct rpost_node *scene_add(const char *listen, const struct rpost_key *first, 
 	options.key_count = count;
 	options.shared_cores = 2;
 	options.asks_max = options.tasks_max = 1024;
-	cr_assert_eq(rpost_sim_add(scene.world, &options, 0, &node, NULL), 0);
+	cr_assert_eq(rpost_sim_add_node(scene.world, &options, 0, &node, NULL), 0);
 	return node;
 }
 

@@ -38,7 +38,7 @@ Test(path, is_shared_memory_by_default_and_carries_no_packet)
 	struct rpost_ref ref;
 
 	CHECK_OK(rpost_node_open(NULL, &node, NULL));
-	CHECK_OK(rpost_connect(node, echo, 0, PATIENCE, &ref, NULL));
+	CHECK_OK(rpost_connect(node, echo, PATIENCE, &ref, NULL));
 	cr_assert_str_eq(rpost_ref_path(ref), "shm");
 	CHECK_OK(rpost_flush_wait(ref, PATIENCE));
 	CHECK_EQ(counters_of(node).packets_sent + counters_of(rig.home->node).packets_sent, 0);
@@ -107,8 +107,8 @@ Test(path, is_shared_memory_to_a_node_that_appears_during_the_wait)
 	struct mute mute = mute_open();
 
 	CHECK_OK(rpost_lookup_future(rig.home->node,
-				     rig_format("ringpost://%s/echo", mute.host_port),
-				     RPOST_LOOKUP_WAIT, PATIENCE, &future, NULL));
+				     rig_format("ringpost://%s/echo", mute.host_port), NULL,
+				     RPOST_LOOKUP_RETRY, PATIENCE, &future, NULL));
 	CHECK_EQ(recv(mute.fd, &byte, 1, 0), 1);
 	close(mute.fd);
 	PROBE(.name = "echo", .site = site_open(rig_format("shm=auto listen=%s", mute.host_port)));
@@ -127,8 +127,8 @@ Test(path, two_nodes_that_dial_each_other_at_once_get_one_peering)
 
 	probe_freeze(probes[0]);
 	probe_freeze(probes[1]);
-	CHECK_OK(rpost_lookup_future(other->node, echo, 0, PATIENCE, &futures[0], NULL));
-	CHECK_OK(rpost_lookup_future(rig.home->node, site_address(other, "echo"), 0, PATIENCE,
+	CHECK_OK(rpost_lookup_future(other->node, echo, NULL, 0, PATIENCE, &futures[0], NULL));
+	CHECK_OK(rpost_lookup_future(rig.home->node, site_address(other, "echo"), NULL, 0, PATIENCE,
 				     &futures[1], NULL));
 	probes[0]->frozen = probes[1]->frozen = false;
 	CHECK_OK(rpost_future_wait_all(futures, 2));

@@ -120,7 +120,7 @@ static int live(const char *address, char role)
 	options.on_start = greet;
 	options.on_message = answer;
 	if (rpost_node_open(NULL, &node, NULL) < 0 ||
-	    rpost_connect(node, address, 0, PATIENCE, &target, NULL) < 0 ||
+	    rpost_connect(node, address, PATIENCE, &target, NULL) < 0 ||
 	    rpost_spawn(node, "peer", &options, NULL, NULL) < 0)
 		return 1;
 	if (role == PEER_VANDAL)

@@ -54,7 +54,7 @@ static int serve(struct rpost_endpoint *self, const struct rpost_message *messag
 	struct rpost_ref sender;
 
 	if (message->type == TYPE_HELLO && rpost_sender(message, &sender) == 0) {
-		rpost_release(seen.last);
+		rpost_ref_release(seen.last);
 		seen.last = sender;
 		seen.hellos_on_shm += strcmp(rpost_ref_path(sender), "shm") == 0;
 		ask(sender, TYPE_KEEP, NULL);

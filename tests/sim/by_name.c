@@ -5,7 +5,7 @@ TestSuite(by_name, .init = open_scene, .fini = close_scene);
 
 static void name_ref(const char *address)
 {
-	cr_assert_eq(rpost_by_name(scene.client, address, NULL, &scene.ref, NULL), 0);
+	cr_assert_eq(rpost_ref_by_name(scene.client, address, NULL, &scene.ref, NULL), 0);
 }
 
 static int tell_on(struct rpost_endpoint *self, const struct rpost_message *message)
@@ -99,7 +99,7 @@ Test(by_name, loses_nothing_to_a_holder_that_was_replaced_while_it_lay_idle)
 	name_ref(AT(SERVER, "echo"));
 	for (uint64_t idle_ns = SECOND; idle_ns < 1000 * SECOND; idle_ns *= 8) {
 		run(idle_ns);
-		cr_assert_eq(rpost_close(scene.echo.ref), 0);
+		cr_assert_eq(rpost_stop(scene.echo.ref), 0);
 		run(MILLISECOND);
 		echo_spawn(scene.server, "echo", 0, &scene.echo);
 		run(SECOND);
@@ -182,7 +182,7 @@ Test(by_name, stops_dialling_once_released)
 {
 	name_ref(AT(THIRD, "echo"));
 	cr_assert_gt(datagrams_in(10 * SECOND), 0);
-	rpost_release(scene.ref);
+	rpost_ref_release(scene.ref);
 	run(15 * SECOND);
 	cr_assert_eq(datagrams_in(60 * SECOND), 0);
 }

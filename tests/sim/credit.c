@@ -27,7 +27,7 @@ TestSuite(credit, .init = open_nodes, .fini = close_nodes);
 static void let_slow_go(void)
 {
 	slow.holds = false;
-	rpost_resume(slow.ref);
+	rpost_retry_held(slow.ref);
 }
 
 static void check_stall_is_bounded_and_private(size_t size, uint64_t count_max)
@@ -159,7 +159,7 @@ Test(credit, a_ref_that_is_released_and_taken_again_keeps_its_order)
 		struct rpost_ref ref = world_connect(world, client, AT(SERVER, "quick"));
 
 		cr_assert_eq(rpost_tell(ref, i, pattern(), i % 2 ? 8 : 200000), 0);
-		rpost_release(ref);
+		rpost_ref_release(ref);
 		cr_assert_eq(rpost_tell(ref, 0, NULL, 0), -ENOENT);
 		if (i % 10 == 0)
 			rpost_sim_run(world, 2 * SECOND);
@@ -276,7 +276,7 @@ static int start_flood(struct rpost_endpoint *self)
 Test(credit, an_outbox_takes_two_mib_from_its_own_core_and_then_says_when_it_takes_more)
 {
 	static struct flood flood;
-	struct rpost_endpoint_options options = { .size = sizeof(options),
+	struct rpost_endpoint_options options = { .struct_size = sizeof(options),
 						  .state = &flood,
 						  .on_start = start_flood,
 						  .on_writable = flood_more };

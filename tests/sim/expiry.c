@@ -58,7 +58,7 @@ static void run(uint64_t duration_ns)
 static void let_go(struct clerk *clerk)
 {
 	clerk->holds = false;
-	rpost_resume(clerk->ref);
+	rpost_retry_held(clerk->ref);
 }
 
 static void open_seeded(uint64_t seed)
@@ -90,9 +90,9 @@ static int try_send(size_t size, uint64_t ttl, struct rpost_future **future)
 	envelope.to = scene.ref;
 	envelope.type = scene.sent;
 	envelope.data = pattern();
-	envelope.data_size = size;
-	envelope.ttl = ttl;
-	envelope.timeout = RPOST_FOREVER;
+	envelope.size = size;
+	envelope.ttl_ns = ttl;
+	envelope.timeout_ns = RPOST_FOREVER;
 	envelope.future = future;
 	int status = rpost_send(&envelope);
 
@@ -201,7 +201,7 @@ Test(expiry, runs_out_between_the_fragments_of_a_large_message)
 Test(expiry, runs_out_on_a_slow_wire)
 {
 	cr_assert_eq(world_finish(scene.world, ask(SECOND)), 0);
-	world_set_faults(scene.world, (struct rpost_sim_faults){ .delay = 50 * MILLISECOND });
+	world_set_faults(scene.world, (struct rpost_sim_faults){ .delay_ns = 50 * MILLISECOND });
 	uint64_t sent_ns = rpost_sim_now(scene.world);
 
 	tell(8, 49 * MILLISECOND);
@@ -330,9 +330,9 @@ static void send_through_faults(uint64_t seed, uint64_t deadlines_ns[MESSAGES_MA
 	world_set_faults(scene.world, (struct rpost_sim_faults){ .loss = 0.1,
 								 .duplication = 0.05,
 								 .reordering = 0.1,
-								 .delay = DELAY_NS,
-								 .jitter = 100 * MICROSECOND,
-								 .holdback = 2 * MILLISECOND });
+								 .delay_ns = DELAY_NS,
+								 .jitter_ns = 100 * MICROSECOND,
+								 .holdback_ns = 2 * MILLISECOND });
 	while (scene.sent < MESSAGES_MAX) {
 		uint64_t ttl = scene.sent % 4 ? 1 + sim_random_below(&random, 3 * MILLISECOND)
 					      : 2 * SECOND;

@@ -32,7 +32,7 @@ static uint32_t below(struct run *run, uint32_t bound)
 
 static void choose_faults(struct run *run)
 {
-	struct rpost_sim_faults faults = { .delay = below(run, 50) * MICROSECOND };
+	struct rpost_sim_faults faults = { .delay_ns = below(run, 50) * MICROSECOND };
 
 	if (below(run, 2)) {
 		faults.loss = (double)below(run, 15) / 100;
@@ -49,10 +49,10 @@ static void open_node(struct run *run, uint32_t index)
 
 	options.listen = index ? CLIENT : SERVER;
 	options.shared_cores = CORES;
-	options.liveness = LIVENESS_NS;
+	options.liveness_ns = LIVENESS_NS;
 	model_configure(run->model, index, &options);
-	cr_assert_eq(rpost_sim_add(run->world, &options, 1 + below(run, CORES), &run->nodes[index],
-				   &error),
+	cr_assert_eq(rpost_sim_add_node(run->world, &options, 1 + below(run, CORES),
+					&run->nodes[index], &error),
 		     0, "%s", error.text);
 	model_adopt(run->model, index, run->nodes[index]);
 }

@@ -61,7 +61,7 @@ Test(limits, a_sender_with_no_room_for_asks_still_gives_its_credit_back)
 	cr_assert_eq(server_saw.peers_lost, 0);
 	rpost_sim_pause(world, client, RPOST_SIM_EVERY_CORE, SECOND);
 	slow.holds = false;
-	rpost_resume(slow.ref);
+	rpost_retry_held(slow.ref);
 	rpost_sim_run(world, 900 * MILLISECOND);
 	cr_assert_lt(slow.handled, asks + others, "no ask waited for room");
 	rpost_sim_run(world, SECOND);

@@ -162,8 +162,8 @@ Test(slow_path, an_mtu_is_found_though_roll_calls_keep_hastening_probes)
 		struct rpost_node *near = world_add(slow, CLIENT, 1, NULL, NULL);
 		struct echo far_echo = { 0 };
 
-		world_set_faults(slow,
-				 (struct rpost_sim_faults){ .delay = delay_ns, .path_mtu = 1000 });
+		world_set_faults(
+			slow, (struct rpost_sim_faults){ .delay_ns = delay_ns, .path_mtu = 1000 });
 		echo_spawn(far, "echo", 2, &far_echo);
 		struct rpost_ref ref = world_connect(slow, near, AT(SERVER, "echo"));
 

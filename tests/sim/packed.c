@@ -55,7 +55,7 @@ static void expect_as_if_lost(struct rpost_packed_ref packed)
 	cr_assert_eq(rpost_tell(ref, 0, NULL, 0), -ECONNRESET);
 	cr_assert_eq(scene.echo.handled, 0);
 	rpost_future_release(future);
-	rpost_release(ref);
+	rpost_ref_release(ref);
 }
 
 Test(packed, a_node_that_is_not_found_is_as_if_lost)
@@ -160,7 +160,7 @@ static void try_damaged(int status, struct rpost_ref ref)
 	cr_assert(status == 0 || status == -ENOENT || status == -ECONNRESET || status == -ENOTCONN,
 		  "the status is %d", status);
 	cr_assert_eq(scene.echo.handled - handled, status == 0);
-	rpost_release(ref);
+	rpost_ref_release(ref);
 }
 
 Test(packed, any_flipped_bit_is_refused_or_harmless_on_either_node)

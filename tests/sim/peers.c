@@ -87,8 +87,9 @@ Test(peers, many_small_messages_share_a_packet)
 
 Test(peers, sixteen_mebibytes_come_back_whole_under_loss)
 {
-	world_set_faults(pair.world, (struct rpost_sim_faults){
-					     .loss = 0.05, .reordering = 0.05, .delay = DELAY_NS });
+	world_set_faults(pair.world, (struct rpost_sim_faults){ .loss = 0.05,
+								.reordering = 0.05,
+								.delay_ns = DELAY_NS });
 	cr_assert_eq(world_ask(pair.world, pair.ref, 0, 16 * MIB), 0);
 	cr_assert_eq(world_ask(pair.world, pair.ref, 1, 16 * MIB + 1), -EMSGSIZE);
 	cr_assert_lt(500, network()->lost);
@@ -201,7 +202,8 @@ Test(peers, a_peer_that_gave_up_on_a_paused_node_is_found_again)
 
 Test(peers, closing_flushes_what_was_accepted_and_says_goodbye)
 {
-	world_set_faults(pair.world, (struct rpost_sim_faults){ .loss = 0.2, .delay = DELAY_NS });
+	world_set_faults(pair.world,
+			 (struct rpost_sim_faults){ .loss = 0.2, .delay_ns = DELAY_NS });
 	for (uint32_t i = 0; i < 20; i++)
 		cr_assert_eq(rpost_tell(pair.ref, i, pattern(), 50000), 0);
 	cr_assert_eq(rpost_node_close(pair.client), 0);

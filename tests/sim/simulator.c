@@ -19,8 +19,8 @@ static void open_scene(void)
 	client = world_add(sim, CLIENT, 1, &witness, NULL);
 	echo_spawn(server, "a", 1, &echoes[0]);
 	echo_spawn(server, "b", 2, &echoes[1]);
-	cr_assert_eq(rpost_connect(client, AT(SERVER, "a"), 0, 0, &refs[0], NULL), 0);
-	cr_assert_eq(rpost_connect(client, AT(SERVER, "b"), 0, 0, &refs[1], NULL), 0);
+	cr_assert_eq(rpost_connect(client, AT(SERVER, "a"), 0, &refs[0], NULL), 0);
+	cr_assert_eq(rpost_connect(client, AT(SERVER, "b"), 0, &refs[1], NULL), 0);
 	for (size_t i = 0; i < count_of(refs); i++)
 		cr_assert_eq(world_ask(sim, refs[i], 0, 8), 0);
 }
@@ -61,11 +61,11 @@ Test(simulator, a_partition_of_two_nodes_spares_a_third_and_outlasts_a_restart)
 	cr_assert_eq(rpost_sim_partition(sim, server, client, true), 0);
 	cr_assert_eq(rpost_sim_restart(sim, &server, NULL), 0);
 	echo_spawn(server, "a", 1, &echoes[0]);
-	cr_assert_eq(rpost_connect(third, AT(SERVER, "a"), 0, SECOND, &ref, NULL), 0);
-	cr_assert_eq(rpost_connect(client, AT(SERVER, "a"), 0, SECOND, &ref, NULL), -ETIMEDOUT);
+	cr_assert_eq(rpost_connect(third, AT(SERVER, "a"), SECOND, &ref, NULL), 0);
+	cr_assert_eq(rpost_connect(client, AT(SERVER, "a"), SECOND, &ref, NULL), -ETIMEDOUT);
 	rpost_sim_heal(sim);
 	rpost_sim_run(sim, 5 * SECOND);
-	cr_assert_eq(rpost_connect(client, AT(SERVER, "a"), 0, SECOND, &ref, NULL), 0);
+	cr_assert_eq(rpost_connect(client, AT(SERVER, "a"), SECOND, &ref, NULL), 0);
 }
 
 Test(simulator, a_pause_stops_one_core_or_all_for_its_time_or_until_healing)
@@ -188,7 +188,7 @@ Test(simulator, a_wait_that_nothing_can_end_is_refused_when_patience_runs_out)
 
 static int stop_never(struct rpost_endpoint *self)
 {
-	return rpost_stop_later(self);
+	return rpost_defer_stop(self);
 }
 
 Test(simulator, a_node_that_would_linger_for_ever_is_killed_by_its_close)
@@ -199,14 +199,14 @@ Test(simulator, a_node_that_would_linger_for_ever_is_killed_by_its_close)
 	struct rpost_sim *other;
 	struct rpost_node *node;
 
-	impatient.patience = 10 * MILLISECOND;
-	lingering.linger = RPOST_FOREVER;
+	impatient.patience_ns = 10 * MILLISECOND;
+	lingering.linger_ns = RPOST_FOREVER;
 	options.on_stop = stop_never;
 	cr_assert_eq(rpost_sim_open(&impatient, &other, NULL), 0);
-	cr_assert_eq(rpost_sim_add(other, &lingering, 0, &node, NULL), 0);
+	cr_assert_eq(rpost_sim_add_node(other, &lingering, 0, &node, NULL), 0);
 	cr_assert_eq(rpost_spawn(node, "slow", &options, NULL, NULL), 0);
 	cr_assert_eq(rpost_node_close(node), -EDEADLK);
-	cr_assert_eq(rpost_sim_now(other), impatient.patience);
+	cr_assert_eq(rpost_sim_now(other), impatient.patience_ns);
 	cr_assert_eq(rpost_sim_close(other), 0);
 }
 
@@ -218,7 +218,7 @@ static bool try_to_run(void *tries)
 	cr_assert_eq(ask_wait(refs[0], SECOND), -EDEADLK);
 	cr_assert_eq(rpost_sim_kill(sim, client), -EDEADLK);
 	cr_assert_eq(rpost_sim_restart(sim, &node, NULL), -EDEADLK);
-	cr_assert_eq(rpost_sim_add(sim, NULL, 0, &node, NULL), -EDEADLK);
+	cr_assert_eq(rpost_sim_add_node(sim, NULL, 0, &node, NULL), -EDEADLK);
 	cr_assert_eq(rpost_node_close(client), -EDEADLK);
 	cr_assert_eq(rpost_sim_close(sim), -EDEADLK);
 	return ++*(int *)tries;
@@ -235,7 +235,7 @@ Test(simulator, nothing_runs_it_from_a_callback_or_a_condition)
 	int tries = 0;
 
 	cr_assert_eq(rpost_sim_run_until(sim, try_to_run, &tries, SECOND), 0);
-	cr_assert_eq(rpost_run(echoes[0].ref, try_in_task, &tries), 0);
+	cr_assert_eq(rpost_schedule_now(echoes[0].ref, try_in_task, &tries), 0);
 	rpost_sim_run(sim, MILLISECOND);
 	cr_assert_eq(tries, 2);
 }
@@ -262,14 +262,14 @@ Test(simulator, wrong_faults_are_named_and_change_nothing)
 	struct rpost_sim_faults faults = { .loss = 1 };
 
 	expect_refusal(rpost_sim_set_faults(sim, &faults, &error), -EINVAL, "FAULTS_INIT");
-	faults.size = sizeof(faults);
+	faults.struct_size = sizeof(faults);
 	faults.reordering = 10;
 	expect_refusal(rpost_sim_set_faults(sim, &faults, &error), -EINVAL,
 		       "reordering cannot be 10");
 	faults.reordering = NAN;
 	expect_refusal(rpost_sim_set_faults(sim, &faults, &error), -EINVAL, "from 0 to 1");
 	faults.reordering = 0;
-	faults.delay = RPOST_FOREVER;
+	faults.delay_ns = RPOST_FOREVER;
 	expect_refusal(rpost_sim_set_faults(sim, &faults, &error), -EINVAL, "delay cannot be");
 	cr_assert_eq(ask_wait(refs[0], MILLISECOND), 0);
 }
@@ -280,9 +280,9 @@ Test(simulator, wrong_nodes_cores_and_times_are_refused)
 	struct rpost_sim *other = world_open(2);
 	struct rpost_node *node;
 
-	expect_refusal(rpost_sim_add(sim, NULL, 257, &node, &error), -EINVAL, "1 to 256");
+	expect_refusal(rpost_sim_add_node(sim, NULL, 257, &node, &error), -EINVAL, "1 to 256");
 	options.listen = SERVER;
-	expect_refusal(rpost_sim_add(sim, &options, 0, &node, &error), -EADDRINUSE, SERVER);
+	expect_refusal(rpost_sim_add_node(sim, &options, 0, &node, &error), -EADDRINUSE, SERVER);
 	expect_refusal(rpost_sim_restart(other, &server, &error), -EINVAL, "not this simulation's");
 	cr_assert_eq(rpost_sim_kill(other, server), -EINVAL);
 	cr_assert_eq(rpost_sim_cut(other, NULL, server, true), -EINVAL);
@@ -293,8 +293,8 @@ Test(simulator, wrong_nodes_cores_and_times_are_refused)
 
 Test(simulator, counters_fill_only_the_size_that_the_caller_knows)
 {
-	struct rpost_sim_counters counters = { .size = offsetof(struct rpost_sim_counters, sent) };
+	struct rpost_sim_counters counters = { .struct_size = offsetof(struct rpost_sim_counters, sent) };
 
-	rpost_sim_count(sim, &counters);
+	rpost_sim_get_counters(sim, &counters);
 	cr_assert(counters.turns > 0 && counters.sent == 0 && world_count(sim).sent > 0);
 }

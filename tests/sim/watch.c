@@ -25,7 +25,7 @@ static void in_watcher(int (*task_run)(struct rpost_endpoint *self, void *contex
 	struct rpost_future *future;
 
 	task.run = task_run;
-	cr_assert_eq(rpost_call(scene.watcher.ref, &task, 0, &future), 0);
+	cr_assert_eq(rpost_schedule_future(scene.watcher.ref, &task, 0, &future), 0);
 	cr_assert_eq(world_finish(scene.world, future), 0);
 }
 
@@ -38,7 +38,7 @@ static void watch(void)
 static void end_talker(uint32_t words)
 {
 	scene.words = words;
-	cr_assert_eq(rpost_close(scene.talker), 0);
+	cr_assert_eq(rpost_stop(scene.talker), 0);
 	run(MILLISECOND);
 	cr_assert_eq(scene.said, words, "the talker said %u", scene.said);
 }
@@ -57,7 +57,7 @@ static void expect_notice(int reason, uint32_t after)
 static void let_watcher_go(void)
 {
 	scene.watcher.holds = false;
-	rpost_resume(scene.watcher.ref);
+	rpost_retry_held(scene.watcher.ref);
 }
 
 Test(watch, the_notice_waits_behind_messages_that_are_stalled_on_credit)
@@ -119,7 +119,7 @@ Test(watch, the_notice_waits_behind_an_outbox_that_was_released)
 	watch();
 	rpost_sim_pause(scene.world, scene.server, 2, SECOND);
 	end_talker(LAST_WORDS);
-	rpost_release(scene.to_watcher);
+	rpost_ref_release(scene.to_watcher);
 	expect_notice(0, LAST_WORDS);
 }
 
@@ -135,7 +135,7 @@ Test(watch, a_notice_that_waits_for_a_channel_lets_no_message_overtake_another)
 	cr_assert_eq(rpost_channel_open(scene.watcher.ref, 0, &channel), 0);
 	for (uint32_t i = 0; i < 1000; i++)
 		cr_assert_eq(rpost_channel_tell(channel, 0, NULL, 0), 0);
-	cr_assert_eq(rpost_close(near.ref), 0);
+	cr_assert_eq(rpost_stop(near.ref), 0);
 	run(MILLISECOND);
 	cr_assert_eq(rpost_tell(scene.to_watcher, 1, pattern(), WORD_SIZE), 0);
 	cr_assert_eq(rpost_tell(scene.to_watcher, 2, NULL, 0), 0);
@@ -156,7 +156,7 @@ Test(watch, a_stalled_watcher_delays_no_other)
 	options.core = 2;
 	options.on_terminated = watch_note_end;
 	cr_assert_eq(rpost_spawn(scene.client, "other", &options, &other.ref, NULL), 0);
-	cr_assert_eq(rpost_run(other.ref, start_watch, NULL), 0);
+	cr_assert_eq(rpost_schedule_now(other.ref, start_watch, NULL), 0);
 	watch();
 	scene.watcher.holds = true;
 	end_talker(LAST_WORDS);
@@ -245,7 +245,7 @@ Test(watch, of_an_unpacked_ref_whose_node_is_never_found_ends_as_a_loss)
 Test(watch, unwatch_stops_a_notice_that_is_on_the_wire)
 {
 	watch();
-	world_set_faults(scene.world, (struct rpost_sim_faults){ .delay = 50 * MILLISECOND });
+	world_set_faults(scene.world, (struct rpost_sim_faults){ .delay_ns = 50 * MILLISECOND });
 	uint64_t sent = world_count(scene.world).sent;
 
 	end_talker(0);
@@ -259,7 +259,8 @@ static int find_talker(struct rpost_endpoint *self, void *context)
 {
 	(void)self;
 	(void)context;
-	return rpost_lookup(AT(SERVER, "talker"), 0, 0, watch_note_found, &scene.watched, NULL);
+	return rpost_lookup(AT(SERVER, "talker"), NULL, 0, 0, watch_note_found, &scene.watched,
+			    NULL);
 }
 
 /* Replaces the scene's ref with an equal one whose outbox is on another core. */
@@ -270,7 +271,7 @@ static void find_talker_anew(void)
 
 	for (uint32_t i = 0; i < count_of(finders) && scene.watched.id == first.id; i++) {
 		echo_spawn(scene.client, i ? "second" : "first", i + 1, &finders[i]);
-		cr_assert_eq(rpost_run(finders[i].ref, find_talker, NULL), 0);
+		cr_assert_eq(rpost_schedule_now(finders[i].ref, find_talker, NULL), 0);
 		run(MILLISECOND);
 	}
 	cr_assert(scene.watched.id != first.id && rpost_ref_equal(scene.watched, first));
@@ -315,13 +316,13 @@ Test(watch, the_notice_comes_once_and_last_on_any_cores_of_a_faulty_network)
 		world_set_faults(scene.world, (struct rpost_sim_faults){ .loss = 0.1,
 									 .duplication = 0.1,
 									 .reordering = 0.2,
-									 .delay = DELAY_NS });
+									 .delay_ns = DELAY_NS });
 		bool is_late = seed / 8 % 2;
 
 		if (!is_late)
 			in_watcher(start_watch);
 		scene.words = LAST_WORDS;
-		cr_assert_eq(rpost_close(scene.talker), 0);
+		cr_assert_eq(rpost_stop(scene.talker), 0);
 		if (is_late)
 			watch();
 		run(2 * SECOND);

@@ -77,7 +77,8 @@ static int find_watcher(struct rpost_endpoint *self, void *context)
 {
 	(void)self;
 	(void)context;
-	return rpost_lookup(AT(CLIENT, "watcher"), 0, 0, watch_note_found, &scene.to_watcher, NULL);
+	return rpost_lookup(AT(CLIENT, "watcher"), NULL, 0, 0, watch_note_found, &scene.to_watcher,
+			    NULL);
 }
 
 void watch_open_placed(uint64_t seed, uint32_t talker_core, uint32_t outbox_core,
@@ -90,7 +91,7 @@ void watch_open_placed(uint64_t seed, uint32_t talker_core, uint32_t outbox_core
 	open_client(watcher_core);
 	scene.watched = world_connect(scene.world, scene.client, AT(SERVER, "talker"));
 	echo_spawn(scene.server, "finder", outbox_core, &finder);
-	cr_assert_eq(rpost_run(finder.ref, find_watcher, NULL), 0);
+	cr_assert_eq(rpost_schedule_now(finder.ref, find_watcher, NULL), 0);
 	run(MILLISECOND);
 	cr_assert_not_null(scene.to_watcher.mailbox);
 }

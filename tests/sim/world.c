@@ -16,7 +16,7 @@ void world_set_faults(struct rpost_sim *world, struct rpost_sim_faults faults)
 {
 	struct rpost_error error;
 
-	faults.size = sizeof(faults);
+	faults.struct_size = sizeof(faults);
 	cr_assert_eq(rpost_sim_set_faults(world, &faults, &error), 0, "%s", error.text);
 }
 
@@ -24,7 +24,7 @@ struct rpost_sim_counters world_count(const struct rpost_sim *world)
 {
 	struct rpost_sim_counters counters = RPOST_SIM_COUNTERS_INIT;
 
-	rpost_sim_count(world, &counters);
+	rpost_sim_get_counters(world, &counters);
 	return counters;
 }
 
@@ -35,7 +35,7 @@ struct rpost_sim *world_open(uint64_t seed)
 
 	options.seed = seed;
 	cr_assert_eq(rpost_sim_open(&options, &world, NULL), 0);
-	world_set_faults(world, (struct rpost_sim_faults){ .delay = DELAY_NS });
+	world_set_faults(world, (struct rpost_sim_faults){ .delay_ns = DELAY_NS });
 	return world;
 }
 
@@ -71,7 +71,8 @@ struct rpost_node *world_add(struct rpost_sim *world, const char *listen, uint32
 	for (; settings && *settings; settings += 2)
 		cr_assert_eq(rpost_node_options_set(&options, settings[0], settings[1], &error), 0,
 			     "%s", error.text);
-	cr_assert_eq(rpost_sim_add(world, &options, queues, &node, &error), 0, "%s", error.text);
+	cr_assert_eq(rpost_sim_add_node(world, &options, queues, &node, &error), 0, "%s",
+		     error.text);
 	return node;
 }
 
@@ -112,7 +113,7 @@ int world_lookup(struct rpost_sim *world, struct rpost_node *node, const char *a
 {
 	struct rpost_future *future;
 
-	cr_assert_eq(rpost_lookup_future(node, address, 0, 0, &future, NULL), 0);
+	cr_assert_eq(rpost_lookup_future(node, address, NULL, 0, 0, &future, NULL), 0);
 	*ref = result_of(future)->ref;
 	return world_finish(world, future);
 }

@@ -164,7 +164,7 @@ int main(void)
 			crew_start(&crew, THREADS, send_all);
 		nap(scramble(count) % RPOST_MICROSECONDS(500));
 		REQUIRE_OK(count % 2 ? rpost_abort(lives[count].ref)
-				     : rpost_close(lives[count].ref));
+				     : rpost_stop(lives[count].ref));
 	} while (++count < LIVES_MAX &&
 		 stress_continues(started_ns, DURATION,
 				  tally_read(&all_dead) > 0 && tally_read(&all_stale) > 0));

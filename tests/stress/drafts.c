@@ -60,7 +60,7 @@ static int on_message(struct rpost_endpoint *self, const struct rpost_message *m
 	check_bytes(message);
 	REQUIRE_EQ(message->type & PLACE_MASK, life->next_places[message->type >> WAY_SHIFT]++);
 	if (message->type % 3 == 0)
-		rpost_buffer_free(rpost_take(message));
+		rpost_buffer_free(rpost_buffer_take(message));
 	tally_add(&life->handled, 1);
 	return 0;
 }
@@ -99,7 +99,7 @@ static int write_draft(struct sender *sender, uint64_t luck)
 		return status;
 	memset(draft.data, 0xff, room);
 	if (luck % 5 == 0) {
-		rpost_discard(&draft);
+		rpost_draft_discard(&draft);
 		return 0;
 	}
 	count_accepted(sender, 1);
@@ -107,20 +107,20 @@ static int write_draft(struct sender *sender, uint64_t luck)
 		nap(RPOST_MICROSECONDS(100));
 	payload_fill(draft.data, size_of(type), type);
 	tally_add(&committed_late, sender->life->is_ending);
-	REQUIRE_OK(rpost_commit(&draft, size_of(type)));
+	REQUIRE_OK(rpost_draft_commit(&draft, size_of(type)));
 	return 0;
 }
 
 static int tell_batch(struct sender *sender, uint64_t luck)
 {
 	uint64_t bytes[BATCH][BYTES_MAX / 8];
-	struct rpost_item items[BATCH];
+	struct rpost_batch_item items[BATCH];
 	uint32_t count = 1 + (uint32_t)(luck % BATCH);
 
 	for (uint32_t i = 0; i < count; i++) {
 		uint32_t type = type_of(sender, i);
 
-		items[i] = (struct rpost_item){ bytes[i], size_of(type), type };
+		items[i] = (struct rpost_batch_item){ bytes[i], size_of(type), type };
 		payload_fill(bytes[i], items[i].size, type);
 	}
 	int accepted = sender->channel ? rpost_channel_tell_batch(sender->channel, items, count)
@@ -228,7 +228,7 @@ int main(void)
 		nap(scramble(count) % RPOST_MICROSECONDS(500));
 		lives[count].is_ending = true;
 		REQUIRE_OK(is_aborted(count) ? rpost_abort(lives[count].ref)
-					     : rpost_close(lives[count].ref));
+					     : rpost_stop(lives[count].ref));
 	} while (++count < LIVES_MAX &&
 		 stress_continues(started_ns, DURATION,
 				  tally_read(&dead) > 0 && tally_read(&committed_late) > 0));

@@ -40,7 +40,7 @@ static int pump_run(struct rpost_endpoint *self)
 		pump->place++;
 		tally_add(&sent, 1);
 	}
-	return rpost_close(rpost_self(self));
+	return rpost_stop(rpost_self(self));
 }
 
 static void pump_on_writable(struct rpost_endpoint *self, struct rpost_ref ref)

@@ -40,7 +40,7 @@ static struct rpost_node *open_node(uint32_t index)
 	options.listen = "127.0.0.1:0";
 	options.driver = "socket";
 	/* A dial to a node that has just stopped is given up after this long. */
-	options.liveness = RPOST_MILLISECONDS(300);
+	options.liveness_ns = RPOST_MILLISECONDS(300);
 	model_configure(model, index, &options);
 	struct rpost_node *node = stress_open(&options);
 

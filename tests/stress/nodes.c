@@ -55,12 +55,12 @@ static void churn(uint32_t index)
 		struct rpost_ref ref =
 			stress_connect(nodes[index % 2], nodes[1 - index % 2], reader_names[core]);
 
-		rpost_retain(ref);
-		rpost_release(ref);
+		rpost_ref_retain(ref);
+		rpost_ref_release(ref);
 		send_burst(ref, index, &places[core], (random >> 8) % (random % 5 ? 8 : 500));
 		if (random % 3 == 0)
 			REQUIRE_OK(rpost_flush_wait(ref, 0));
-		rpost_release(ref);
+		rpost_ref_release(ref);
 		tally_add(&lookups, 1);
 	}
 }
@@ -80,7 +80,7 @@ static int bounce(struct rpost_endpoint *self, const struct rpost_message *messa
 		tally_add(&balls_down, 1);
 	else
 		REQUIRE_OK(rpost_tell(to, 0, NULL, 0));
-	rpost_release(to);
+	rpost_ref_release(to);
 	tally_add(&bounces, 1);
 	return 0;
 }

@@ -42,7 +42,7 @@ static struct rpost_node_options peer_options(void)
 	options.listen = "127.0.0.1:0";
 	options.shm = is_shm ? "auto" : "off";
 	options.driver = is_shm ? NULL : path;
-	options.liveness = RPOST_SECONDS(86400);
+	options.liveness_ns = RPOST_SECONDS(86400);
 	return options;
 }
 
@@ -123,7 +123,7 @@ static void ask_repeatedly(const char *name)
 
 	asker = stress_lend(&options, &core);
 	AWAIT(page->is_ready);
-	REQUIRE_OK(rpost_connect(asker, page->address, 0, 0, &server, NULL));
+	REQUIRE_OK(rpost_connect(asker, page->address, 0, &server, NULL));
 	REQUIRE_OK(strcmp(rpost_ref_path(server), path));
 	for (uint64_t started_ns = now_ns(), round = 0;
 	     stress_continues(started_ns, DURATION, MIN(page->sleeps, strict) >= SLEEPS_LEAST);)

@@ -98,7 +98,8 @@ static int look_up(void)
 {
 	struct rpost_ref ref;
 
-	return rpost_connect(node, "absent", RPOST_LOOKUP_WAIT, RPOST_FOREVER, &ref, NULL);
+	return rpost_lookup_wait(node, "absent", NULL, RPOST_LOOKUP_RETRY, RPOST_FOREVER, &ref,
+				 NULL);
 }
 
 /* Leaves every other endpoint for the node to close. */
@@ -115,7 +116,7 @@ static int spawn(uint64_t number)
 	int status = rpost_spawn(node, name, &options, &ref, NULL);
 
 	tally_add(&spawned, status == 0);
-	return status == 0 && number % 2 ? rpost_close(ref) : status;
+	return status == 0 && number % 2 ? rpost_stop(ref) : status;
 }
 
 static int work_once(enum job job, uint64_t place)

@@ -38,7 +38,7 @@ struct rpost_node_options stress_options(void)
 	options.cpus = cpus.list;
 	options.idle = RPOST_IDLE_ADAPTIVE;
 	options.shm = "off";
-	options.timeout = options.liveness = options.linger = PATIENCE;
+	options.timeout_ns = options.liveness_ns = options.linger_ns = PATIENCE;
 	return options;
 }
 
@@ -73,7 +73,7 @@ struct rpost_ref stress_spawn(struct rpost_node *node, const char *name,
 	struct rpost_error error;
 	struct rpost_ref ref;
 
-	options.size = sizeof(options);
+	options.struct_size = sizeof(options);
 	require_equal(rpost_spawn(node, name, &options, &ref, &error), 0, error.text, __FILE__,
 		      __LINE__);
 	return ref;
@@ -86,7 +86,7 @@ struct rpost_ref stress_connect(struct rpost_node *from, struct rpost_node *to, 
 	struct rpost_ref ref;
 
 	(void)snprintf(address, sizeof(address), "%s/%s", rpost_node_identity(to)->address, name);
-	require_equal(rpost_connect(from, address, 0, 0, &ref, &error), 0, error.text, __FILE__,
+	require_equal(rpost_connect(from, address, 0, &ref, &error), 0, error.text, __FILE__,
 		      __LINE__);
 	return ref;
 }

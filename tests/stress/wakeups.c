@@ -125,7 +125,7 @@ static void by_writable_notice(uint64_t gap_ns)
 	watch(&ready);
 	spin(gap_ns);
 	gate_shut = false;
-	REQUIRE_OK(rpost_resume(far));
+	REQUIRE_OK(rpost_retry_held(far));
 	REQUIRE_OK(rpost_ask_wait(far, GATE, NULL, 0, RPOST_FOREVER, &drained));
 	rpost_future_release(drained);
 }

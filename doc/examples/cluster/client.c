@@ -61,7 +61,7 @@ static void destroy(void *splitter)
 
 static int submit(struct dispatcher_gateway dispatcher, struct client_gateway client)
 {
-	dispatcher.timeout = RPOST_FOREVER;
+	dispatcher.timeout_ns = RPOST_FOREVER;
 	struct dispatcher_submit_result job =
 		dispatcher_submit_ask_wait(dispatcher, client_pack(client));
 
@@ -86,7 +86,7 @@ int run_client(struct rpost_node *node, const char *dispatcher_address, char *co
 	struct rpost_ref client;
 
 	struct dispatcher_gateway dispatcher =
-		dispatcher_connect(node, dispatcher_address, 0, 0, &error);
+		dispatcher_connect(node, dispatcher_address, 0, &error);
 	if (dispatcher.status) {
 		say("%s", error.text);
 		return EXIT_FAILURE;

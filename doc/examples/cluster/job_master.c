@@ -64,7 +64,7 @@ static void end_job(struct rpost_endpoint *self, const char *failure)
 		rpost_token_fail(job->submission.token, -ECANCELED, failure);
 	else
 		dispatcher_submit_token_reply(job->submission, job->summary);
-	rpost_close(rpost_self(self));
+	rpost_stop(rpost_self(self));
 }
 
 static void on_written(struct rpost_endpoint *self, struct client_write_result result, void *unused)
@@ -98,7 +98,7 @@ static void free_slot(void *context)
 {
 	struct slot *slot = context;
 
-	rpost_release(slot->gateway.to.ref);
+	rpost_ref_release(slot->gateway.to.ref);
 	g_free(slot->split);
 	g_free(slot);
 }
@@ -227,7 +227,7 @@ static int job_master_offer_slot(struct rpost_endpoint *self,
 	if (slot.gateway.status)
 		return rpost_fail(call.message, slot.gateway.status, error.text);
 	/* Counting may be slow. The ask still ends if the slot stops or its node is lost. */
-	slot.gateway.timeout = RPOST_FOREVER;
+	slot.gateway.timeout_ns = RPOST_FOREVER;
 	say("%s got a slot on %s", rpost_name(self), slot.host.name);
 	g_queue_push_tail(&job->idle_slots, g_memdup2(&slot, sizeof(slot)));
 	job->slot_count++;
@@ -259,7 +259,7 @@ static int on_start(struct rpost_endpoint *self)
 	struct rpost_task requests = RPOST_TASK_INIT;
 
 	requests.run = request_slots;
-	requests.period = SLOT_REQUEST_PERIOD;
+	requests.period_ns = SLOT_REQUEST_PERIOD;
 	int status = rpost_watch(self, job->client.to.ref);
 	if (status)
 		return status;
@@ -282,8 +282,8 @@ static void on_destroy(void *state)
 	if (job->submission.status == 0)
 		rpost_token_fail(job->submission.token, -ECANCELED,
 				 "its JobMaster was stopped; see the Dispatcher's log");
-	rpost_release(job->client.to.ref);
-	rpost_release(job->resource_manager.to.ref);
+	rpost_ref_release(job->client.to.ref);
+	rpost_ref_release(job->resource_manager.to.ref);
 	g_queue_clear_full(&job->splits, g_free);
 	g_queue_clear_full(&job->idle_slots, free_slot);
 	g_hash_table_unref(job->counts);
@@ -301,7 +301,7 @@ int job_master_spawn(struct rpost_endpoint *dispatcher, const char *name,
 	job->counts = counts_new();
 	job->submission = dispatcher_submit_keep(call);
 	job->client = client_unpack(rpost_node_of(dispatcher), *call.request, NULL);
-	job->client.timeout = RPOST_FOREVER; /* it may read and write pipes */
+	job->client.timeout_ns = RPOST_FOREVER; /* it may read and write pipes */
 
 	rpost_preset_flink(&options);
 	job_master_serve(&options);

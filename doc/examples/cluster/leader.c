@@ -123,12 +123,12 @@ int leader_connect(struct rpost_endpoint *self, const struct leader *leader,
 	g_autofree char *address = g_strconcat(leader->address, "/" RESOURCE_MANAGER_NAME, NULL);
 	struct rpost_error error;
 
-	rpost_release(gateway->to.ref);
+	rpost_ref_release(gateway->to.ref);
 	*gateway = resource_manager_by_name(rpost_node_of(self), address, &error);
 	if (gateway->status)
 		say("cannot reach the leader: %s", error.text);
 	gateway->to.fence = leader_fence(leader);
 	/* All that is said to a leader is said again soon, so a late copy is of no use. */
-	gateway->timeout = gateway->ttl = HEARTBEAT_TIMEOUT;
+	gateway->timeout_ns = gateway->ttl_ns = HEARTBEAT_TIMEOUT;
 	return gateway->status;
 }

@@ -21,7 +21,7 @@ struct rpost_identity sender_of(struct rpost_endpoint *self, const struct rpost_
 {
 	struct rpost_identity sender;
 
-	if (rpost_node_identify(rpost_node_of(self), rpost_sender_node(message), &sender))
+	if (rpost_identity_find(rpost_node_of(self), rpost_sender_node_id(message), &sender))
 		return (struct rpost_identity){ .name = "a lost node" };
 	return sender;
 }

@@ -32,7 +32,7 @@ static void free_executor(void *context)
 {
 	struct executor *executor = context;
 
-	rpost_release(executor->gateway.to.ref);
+	rpost_ref_release(executor->gateway.to.ref);
 	g_free(executor);
 }
 
@@ -80,8 +80,8 @@ static int resource_manager_register(struct rpost_endpoint *self,
 	executor.gateway = task_executor_by_name(rpost_node_of(self), address, &error);
 	if (executor.gateway.status)
 		return rpost_fail(call.message, executor.gateway.status, error.text);
-	executor.gateway.to.fence = rpost_get_fence(self);
-	executor.gateway.timeout = executor.gateway.ttl = HEARTBEAT_TIMEOUT;
+	executor.gateway.to.fence = rpost_fence_of(self);
+	executor.gateway.timeout_ns = executor.gateway.ttl_ns = HEARTBEAT_TIMEOUT;
 
 	struct executor *kept = g_memdup2(&executor, sizeof(executor));
 	g_hash_table_replace(manager->executors, &kept->identity.id, kept);
@@ -93,7 +93,7 @@ static int resource_manager_heartbeat(struct rpost_endpoint *self,
 				      struct resource_manager_heartbeat_call call)
 {
 	struct resource_manager *manager = rpost_state(self);
-	uint64_t id = rpost_sender_node(call.message);
+	uint64_t id = rpost_sender_node_id(call.message);
 	struct executor *executor = g_hash_table_lookup(manager->executors, &id);
 
 	if (!executor || is_evicted(executor))
@@ -157,7 +157,7 @@ static int on_start(struct rpost_endpoint *self)
 	int status = rpost_set_fence(self, leader_fence(&manager->leader));
 
 	ticks.run = on_tick;
-	ticks.period = HEARTBEAT_PERIOD;
+	ticks.period_ns = HEARTBEAT_PERIOD;
 	return status ? status : rpost_schedule(rpost_self(self), &ticks, NULL);
 }
 

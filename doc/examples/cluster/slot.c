@@ -22,7 +22,7 @@ static void on_offered(struct rpost_endpoint *self, struct job_master_offer_slot
 {
 	(void)unused;
 	if (result.status)
-		rpost_close(rpost_self(self));
+		rpost_stop(rpost_self(self));
 }
 RPOST_CALLBACK(job_master_offer_slot, on_offered);
 
@@ -48,7 +48,7 @@ static void on_destroy(void *state)
 {
 	struct job_master_gateway *job_master = state;
 
-	rpost_release(job_master->to.ref);
+	rpost_ref_release(job_master->to.ref);
 	g_free(job_master);
 }
 

@@ -129,7 +129,7 @@ static int on_start(struct rpost_endpoint *self)
 	struct rpost_task ticks = RPOST_TASK_INIT;
 
 	ticks.run = on_tick;
-	ticks.period = HEARTBEAT_PERIOD;
+	ticks.period_ns = HEARTBEAT_PERIOD;
 	ticks.unfenced = true; /* they go on from one leader to the next */
 	return rpost_schedule(rpost_self(self), &ticks, NULL);
 }

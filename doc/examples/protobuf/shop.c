@@ -115,11 +115,11 @@ static void open_and_visit(struct rpost_node *server, struct rpost_node *client,
 	serve(&options);
 	require(rpost_spawn(server, name, &options, NULL, &error) == 0, error.text);
 	snprintf(address, sizeof(address), "%s/%s", rpost_node_identity(server)->address, name);
-	struct shop_gateway shop = shop_connect(client, address, 0, 0, &error);
+	struct shop_gateway shop = shop_connect(client, address, 0, &error);
 	require(shop.status == 0, error.text);
 	visit_as_old_customer(shop, name);
 	visit_as_new_customer(shop, name);
-	rpost_release(shop.to.ref);
+	rpost_ref_release(shop.to.ref);
 }
 
 int main(void)

@@ -83,7 +83,7 @@ static void check_hoarding(struct inflow *inflow, bool is_idle)
 
 	if (!is_idle || !holds_credit || list_is_empty(&inflow->endpoint->starved))
 		inflow->hoarded_ns = 0;
-	else if ((inflow->hoarded_ns += SWEEP_NS) > shard->dispatcher->options.liveness)
+	else if ((inflow->hoarded_ns += SWEEP_NS) > shard->dispatcher->options.liveness_ns)
 		route_break(inflow->route, "it sat on credit that others needed");
 }
 

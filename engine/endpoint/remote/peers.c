@@ -208,7 +208,7 @@ void peers_open(struct dispatcher *dispatcher, const uint8_t seed[SEED_BYTES], b
 					   .peers_max = dispatcher->options.peers_max,
 					   .message_max = (uint32_t)dispatcher->options.message_max,
 					   .datagram_max = dispatcher->device->datagram_max,
-					   .liveness_ns = dispatcher->options.liveness };
+					   .liveness_ns = dispatcher->options.liveness_ns };
 
 	if (dispatcher->keyring.count > 0) {
 		options.copy_keys = copy_keys;

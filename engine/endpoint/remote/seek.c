@@ -39,7 +39,7 @@ static void seek(struct timer *timer)
 	bool is_over = peer->is_up || peer->end_status || !peer->dial_address.port ||
 		       address_is_any(&peer->dial_address) ||
 		       !address_reaches(&dispatcher->device->bound, &peer->dial_address) ||
-		       now_ns >= peer->since_ns + dispatcher->options.liveness;
+		       now_ns >= peer->since_ns + dispatcher->options.liveness_ns;
 	struct peer *other =
 		is_over ? NULL
 			: peers_dial(dispatcher, &peer->dial_address, now_ns + 10 * SEEK_AGAIN_NS);

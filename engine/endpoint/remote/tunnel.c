@@ -196,7 +196,7 @@ struct tunnel *tunnel_open(struct door *door, int fd)
 		return NULL;
 	}
 	tunnel->door = door;
-	tunnel->give_up_ns = door_core(door)->now_ns + door->dispatcher->options.liveness;
+	tunnel->give_up_ns = door_core(door)->now_ns + door->dispatcher->options.liveness_ns;
 	list_init(&tunnel->offers);
 	list_append(&door->tunnels, &tunnel->link);
 	door->tunnel_count++;

@@ -5,7 +5,7 @@
 
 static uint64_t liveness_of(const struct route *route)
 {
-	return route->shard->dispatcher->options.liveness;
+	return route->shard->dispatcher->options.liveness_ns;
 }
 
 static void set_counted(struct route *route, bool is_counted)

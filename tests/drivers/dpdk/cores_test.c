@@ -76,7 +76,7 @@ static int look_up(struct rpost_endpoint *self)
 {
 	struct stream *stream = rpost_state(self);
 
-	return rpost_lookup(stream->address, 0, RPOST_SECONDS(30), on_found, stream, NULL);
+	return rpost_lookup(stream->address, NULL, 0, RPOST_SECONDS(30), on_found, stream, NULL);
 }
 
 static struct rpost_node *open_node(const char *device, const char *listen, uint32_t cores)
@@ -90,7 +90,7 @@ static struct rpost_node *open_node(const char *device, const char *listen, uint
 	options.shm = "off";
 	options.shared_cores = cores;
 	options.idle = RPOST_IDLE_ADAPTIVE;
-	options.liveness = RPOST_SECONDS(60);
+	options.liveness_ns = RPOST_SECONDS(60);
 	options.on_log = journal_write;
 	cr_assert_eq(rpost_node_open(&options, &node, &error), 0, "%s", error.text);
 	return node;
@@ -115,7 +115,7 @@ static void spawn(struct rpost_node *node, uint32_t core, struct rpost_endpoint_
 	char name[16];
 
 	sprintf(name, "%u", stream_count);
-	options.size = sizeof(options);
+	options.struct_size = sizeof(options);
 	options.state = &streams[stream_count];
 	options.core = core;
 	options.placement = core ? RPOST_SHARED : RPOST_DEDICATED;

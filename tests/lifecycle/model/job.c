@@ -44,11 +44,11 @@ void job_schedule(struct member *member)
 	task.run = run;
 	task.release = release;
 	task.context = job;
-	task.delay = draw(model, 3) ? draw_duration(model) : 0;
-	task.period = draw(model, 4) ? 0 : RPOST_MICROSECONDS(500) + draw_duration(model);
+	task.delay_ns = draw(model, 3) ? draw_duration(model) : 0;
+	task.period_ns = draw(model, 4) ? 0 : RPOST_MICROSECONDS(500) + draw_duration(model);
 	job->member = member;
-	job->due_ns = now_of(model) + task.delay;
-	job->period_ns = task.period;
+	job->due_ns = now_of(model) + task.delay_ns;
+	job->period_ns = task.period_ns;
 	int status = rpost_schedule(member->refs[member->node], &task, &job->timer);
 
 	EXPECT(model, job,
@@ -58,7 +58,7 @@ void job_schedule(struct member *member)
 
 void job_cancel(struct job *job)
 {
-	if (job->is_accepted && rpost_cancel(job->timer) == 0) {
+	if (job->is_accepted && rpost_timer_cancel(job->timer) == 0) {
 		saw(SAW_TIMER_CANCELLED);
 		POKE(job->is_cancelled, true);
 	}

@@ -83,7 +83,7 @@ static void choose_ending(struct letter *letter, struct member *sender,
 	struct model *model = letter->model;
 
 	envelope->wait = sender && sender->options.threads > 0 && draw(model, 4) == 0;
-	envelope->timeout =
+	envelope->timeout_ns =
 		envelope->wait || draw(model, 3) == 0 ? draw_duration(model) : RPOST_FOREVER;
 	if (sender && !envelope->wait) {
 		letter->asker = sender;
@@ -110,8 +110,8 @@ static int post(struct letter *letter, const struct rpost_envelope *envelope, ui
 		return rpost_send(envelope);
 	}
 	note_crossing(letter, to->channel_node, to);
-	int status = rpost_channel_tell(to->channel, envelope->type, envelope->data,
-					envelope->data_size);
+	int status =
+		rpost_channel_tell(to->channel, envelope->type, envelope->data, envelope->size);
 
 	saw_if(status == 0, SAW_CHANNEL);
 	to->channel_slot = SLOT_FULL;
@@ -135,8 +135,8 @@ void letter_send(struct model *model, struct rpost_endpoint *sender, struct memb
 	envelope.to = to->refs[from];
 	envelope.type = type;
 	envelope.data = payload.data;
-	envelope.data_size = payload.size;
-	envelope.ttl = draw(model, 16) ? 0 : draw_duration(model);
+	envelope.size = payload.size;
+	envelope.ttl_ns = draw(model, 16) ? 0 : draw_duration(model);
 	if (is_ask)
 		choose_ending(letter, member, &envelope);
 	int status = post(letter, &envelope, from, to);

@@ -114,7 +114,7 @@ static int on_stop(struct rpost_endpoint *self)
 	EXPECT(model, member, PEEK(member->children) == 0);
 	if (later) {
 		saw(SAW_STOP_PUT_OFF);
-		EXPECT(model, member, rpost_stop_later(self) == 0);
+		EXPECT(model, member, rpost_defer_stop(self) == 0);
 		POKE(member->stops_later, true);
 		member->needs_finish = true;
 	}
@@ -173,7 +173,8 @@ static void publish(struct member *member)
 
 	if (rpost_ref_pack(ref, &packed) == 0)
 		(void)rpost_ref_unpack(model->places[other].node, &packed, &member->refs[other]);
-	if (draw(model, 2) || rpost_termination(ref, RPOST_FOREVER, &member->termination) != 0)
+	if (draw(model, 2) ||
+	    rpost_termination_future(ref, RPOST_FOREVER, &member->termination) != 0)
 		member->termination = NULL;
 	member->channel_node = draw(model, MODEL_NODES);
 	if (draw(model, 3) == 0 &&
@@ -227,7 +228,7 @@ void member_start(struct member *member)
 void member_resume(struct member *member)
 {
 	if (atomic_exchange(&member->needs_resume, false))
-		(void)rpost_resume(member->refs[member->node]);
+		(void)rpost_retry_held(member->refs[member->node]);
 }
 
 void member_finish_stop(struct member *member)

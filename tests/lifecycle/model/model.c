@@ -108,7 +108,7 @@ void model_configure(struct model *model, uint32_t index, struct rpost_node_opti
 	options->on_peer_lost = on_peer_lost;
 	options->asks_max = draw(model, 4) ? 512 : 64;
 	options->tasks_max = draw(model, 4) ? 512 : 16;
-	options->linger = draw(model, 3) ? RPOST_MILLISECONDS(20) : draw_duration(model);
+	options->linger_ns = draw(model, 3) ? RPOST_MILLISECONDS(20) : draw_duration(model);
 }
 
 void model_adopt(struct model *model, uint32_t index, struct rpost_node *node)

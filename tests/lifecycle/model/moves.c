@@ -120,7 +120,7 @@ void make_move(struct model *model, struct rpost_endpoint *mover)
 		atomic_store_explicit(&member->needs_start, true, memory_order_release);
 		break;
 	case CLOSE:
-		command(member, rpost_close, SAW_CLOSE);
+		command(member, rpost_stop, SAW_CLOSE);
 		POKE(member->must_end, true);
 		break;
 	case ABORT:

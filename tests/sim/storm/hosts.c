@@ -82,14 +82,15 @@ void host_open(struct host *host)
 	options.mtu = one_in(4) ? 576 + draw(9000 - 576) : mtus[draw(count_of(mtus))];
 	options.asks_max = one_in(4) ? 8 + draw(32) : 100;
 	options.tasks_max = 32;
-	options.liveness = storm.liveness_ns;
-	options.linger = storm.climate == MILD ? 0 : 1 + draw_skewed(4 * MILLISECOND);
+	options.liveness_ns = storm.liveness_ns;
+	options.linger_ns = storm.climate == MILD ? 0 : 1 + draw_skewed(4 * MILLISECOND);
 	options.keys = storm.has_key ? &new_and_old[1] : NULL;
 	options.key_count = storm.has_key;
 	options.context = host;
 	options.on_dead_letter = ledger_note_dead_letter;
 	options.on_peer_lost = note_lost_peer;
-	check(rpost_sim_add(storm.sim, &options, host->queues, &node, &error) == 0, error.text);
+	check(rpost_sim_add_node(storm.sim, &options, host->queues, &node, &error) == 0,
+	      error.text);
 	if (node)
 		begin_life(host, node);
 }

@@ -40,7 +40,7 @@ struct message *ledger_identify(const struct rpost_message *arrived)
 	check(is_same(arrived->data, arrived->size, bytes_of(message), message->size) &&
 		      arrived->is_ask == (message->errand == ASK),
 	      "a message arrives unchanged and aligned");
-	check(rpost_sender_node(arrived) == message->stream->life->id,
+	check(rpost_sender_node_id(arrived) == message->stream->life->id,
 	      "a message names the node that sent it");
 	check(!message->is_handled, "a message that was handled does not come again");
 	check(!message->is_buried, "a dead letter does not come again");

@@ -25,7 +25,7 @@ static struct message describe(struct stream *stream, bool is_proof)
 {
 	struct message message = { .stream = stream,
 				   .previous = stream->is_by_name ? NULL : stream->last_sent,
-				   .recipient = life_by_id(rpost_ref_node(stream->to)),
+				   .recipient = life_by_id(rpost_ref_node_id(stream->to)),
 				   .leg = stream->leg,
 				   .leg_start_ns = stream->leg_start_ns,
 				   .sent_ns = now(),
@@ -90,9 +90,9 @@ static int post(struct stream *stream, struct message *message)
 	envelope.to = stream->to;
 	envelope.type = type;
 	envelope.data = bytes;
-	envelope.data_size = message->size;
-	envelope.ttl = message->ttl_ns;
-	envelope.timeout = message->timeout_ns;
+	envelope.size = message->size;
+	envelope.ttl_ns = message->ttl_ns;
+	envelope.timeout_ns = message->timeout_ns;
 	if (message->errand == ASK) {
 		envelope.future = is_plain ? &message->future : NULL;
 		envelope.on_result = is_plain ? NULL : on_result;

@@ -107,7 +107,7 @@ void sinks_open(struct life *life)
 
 	if (onward) {
 		(void)snprintf(address, sizeof(address), "ringpost://%s/a", onward->address);
-		check(rpost_by_name(life->node, address, NULL, &life->onward, NULL) == 0,
+		check(rpost_ref_by_name(life->node, address, NULL, &life->onward, NULL) == 0,
 		      "a by-name ref can be made");
 		life->has_by_name_ref = true;
 	}
@@ -130,7 +130,7 @@ void sinks_tend(struct life *life)
 		}
 		if (sink->is_holding && (storm.is_healed || one_in(2))) {
 			sink->is_holding = false;
-			rpost_resume(sink->ref);
+			rpost_retry_held(sink->ref);
 		}
 	}
 	while (life->kept_count > 0 && (storm.is_healed || !one_in(4))) {

@@ -113,7 +113,7 @@ static void add_up(void)
 {
 	struct rpost_sim_counters counters = RPOST_SIM_COUNTERS_INIT;
 
-	rpost_sim_count(storm.sim, &counters);
+	rpost_sim_get_counters(storm.sim, &counters);
 #define X(name) storm.totals->name += counters.name;
 	STORM_SIM_TOTALS(X)
 #undef X

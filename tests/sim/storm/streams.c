@@ -31,7 +31,7 @@ static void rest(struct stream *stream, uint64_t delay_ns)
 	if (is_plain(stream))
 		return;
 	task.run = on_timer;
-	task.delay = delay_ns;
+	task.delay_ns = delay_ns;
 	stream->is_waiting = true;
 	check(rpost_schedule(stream->self, &task, &stream->timer) == 0 || stream->life->is_closing,
 	      "an endpoint can set a timer");
@@ -69,13 +69,13 @@ static void on_found(struct rpost_endpoint *self, const struct rpost_result *res
 static void look_up(struct stream *stream)
 {
 	/* In a mild run the first nodes look for the others before those are open. */
-	uint32_t flags = storm.climate == MILD || one_in(2) ? RPOST_LOOKUP_WAIT : 0;
+	uint32_t flags = storm.climate == MILD || one_in(2) ? RPOST_LOOKUP_RETRY : 0;
 	uint64_t timeout_ns = storm.climate == MILD ? 0 : storm.liveness_ns;
-	int status =
-		is_plain(stream)
-			? rpost_lookup_future(stream->life->node, stream->address, flags,
-					      timeout_ns, &stream->lookup, NULL)
-			: rpost_lookup(stream->address, flags, timeout_ns, on_found, NULL, NULL);
+	int status = is_plain(stream)
+			     ? rpost_lookup_future(stream->life->node, stream->address, NULL, flags,
+						   timeout_ns, &stream->lookup, NULL)
+			     : rpost_lookup(stream->address, NULL, flags, timeout_ns, on_found,
+					    NULL, NULL);
 
 	stream->is_waiting = status == 0;
 	if (status == -EAGAIN || status == -ENOBUFS)
@@ -96,7 +96,7 @@ static void take_refusal(struct stream *stream, int status)
 	      "a send is refused only for a reason that is documented");
 	if (!stream->is_by_name) {
 		rpost_channel_close(stream->channel);
-		rpost_release(stream->to);
+		rpost_ref_release(stream->to);
 		stream->channel = NULL;
 		stream->to = (struct rpost_ref){ 0 };
 	}
@@ -211,7 +211,7 @@ static void open_stream(struct life *life)
 	life->has_by_name_ref |= stream->is_by_name;
 	stream->wants_channel = !stream->is_by_name && one_in(5);
 	if (stream->is_by_name)
-		check(rpost_by_name(life->node, stream->address, NULL, &stream->to, NULL) == 0,
+		check(rpost_ref_by_name(life->node, stream->address, NULL, &stream->to, NULL) == 0,
 		      "a by-name ref can be made");
 	if (one_in(3))
 		return;
@@ -255,7 +255,7 @@ void streams_wake(void)
 		if (is_plain(stream))
 			stream->due_ns = 0;
 		else if (!stream->life->is_closing &&
-			 (!stream->is_waiting || rpost_cancel(stream->timer) == 0))
+			 (!stream->is_waiting || rpost_timer_cancel(stream->timer) == 0))
 			rest(stream, 0);
 	}
 }

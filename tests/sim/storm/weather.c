@@ -28,9 +28,9 @@ static void choose_passing_faults(void)
 	faults->stall = chance_up_to(20);
 	if (one_in(20))
 		faults->path_mtu = 576 + draw(1000);
-	faults->jitter = draw_skewed(100 * MICROSECOND);
+	faults->jitter_ns = draw_skewed(100 * MICROSECOND);
 	/* Long enough, at times, for a datagram to outlive its peering. */
-	faults->holdback = one_in(4) ? draw_skewed(storm.duration_ns) : 0;
+	faults->holdback_ns = one_in(4) ? draw_skewed(storm.duration_ns) : 0;
 	apply_faults();
 }
 
@@ -40,7 +40,7 @@ void weather_begin(void)
 	struct rpost_sim_faults *faults = &storm.faults;
 
 	*faults = RPOST_SIM_FAULTS_INIT;
-	faults->delay = draw_skewed(400 * MICROSECOND);
+	faults->delay_ns = draw_skewed(400 * MICROSECOND);
 	faults->misalignment = chance_up_to(100);
 	faults->send_queue = one_in(2) ? 1 + draw(8) : 0;
 	faults->steering = one_in(2) ? RPOST_SIM_STEER_RIGHT : 1 + draw(RPOST_SIM_STEER_NONE);
@@ -89,7 +89,7 @@ static void end_sink(struct host *host)
 	if (!sink->is_running)
 		return;
 	if (one_in(2))
-		rpost_close(sink->ref);
+		rpost_stop(sink->ref);
 	else
 		rpost_abort(sink->ref);
 	storm.totals->endpoint_closes++;

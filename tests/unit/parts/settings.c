@@ -33,8 +33,8 @@ Test(settings, defaults_are_those_of_the_header)
 	cr_expect(made->mtu == 1428 && made->prefix_length == 24);
 	cr_expect(made->asks_max == 65536 && made->peers_max == 4096);
 	cr_expect_eq(made->message_max, 16 * MIB);
-	cr_expect(made->timeout == 10 * SECOND && made->liveness == 3 * SECOND &&
-		  made->linger == 5 * SECOND);
+	cr_expect(made->timeout_ns == 10 * SECOND && made->liveness_ns == 3 * SECOND &&
+		  made->linger_ns == 5 * SECOND);
 	cr_expect(settings.plan.shared_count == 1 && settings.plan.cpu_count == 0);
 	cr_expect_not(settings.device.listening);
 }
@@ -58,8 +58,8 @@ Test(settings, text_reaches_the_field_of_that_name)
 	cr_expect_str_eq(made->driver, "uring");
 	cr_expect_eq(made->idle, RPOST_IDLE_ADAPTIVE);
 	cr_expect(made->asks_max == 5 && made->peers_max == 6 && made->message_max == 64 * MIB);
-	cr_expect(made->timeout == 60 * SECOND && made->linger == 2 * SECOND &&
-		  made->liveness == 500 * MILLISECOND);
+	cr_expect(made->timeout_ns == 60 * SECOND && made->linger_ns == 2 * SECOND &&
+		  made->liveness_ns == 500 * MILLISECOND);
 	cr_expect(settings.device.listening && settings.device.datagram_max == 8972);
 	cr_expect_str_eq(address_print(&settings.device.bind).text, "127.0.0.1:7000");
 	cr_expect(settings.plan.shared_count == 3 && settings.plan.cpus[0] == 4);
@@ -105,7 +105,7 @@ Test(settings, fields_set_directly_are_checked_too)
 	options.mtu = RPOST_NONE;
 	expect_refusal(make(), &error, "mtu", "mtu cannot be 4294967295");
 	reset();
-	options.liveness = 3;
+	options.liveness_ns = 3;
 	expect_refusal(make(), &error, "liveness", "liveness cannot be 3ns");
 	reset();
 	options.shm = "on";
@@ -164,11 +164,11 @@ Test(settings, options_from_an_older_header_get_defaults_for_the_rest)
 {
 	options.mtu = 1000;
 	options.asks_max = 5;
-	options.size = offsetof(struct rpost_node_options, asks_max);
+	options.struct_size = offsetof(struct rpost_node_options, asks_max);
 	cr_assert_eq(make(), 0);
 	cr_expect(settings.options.mtu == 1000 && settings.options.asks_max == 65536);
 	expect_refusal(set("asks_max", "5"), &error, "short", "no room for asks_max");
-	options.size = 0;
+	options.struct_size = 0;
 	expect_refusal(make(), &error, "unsized", "start from RPOST_NODE_OPTIONS_INIT");
 }
 
@@ -177,7 +177,7 @@ Test(settings, options_from_a_newer_header_may_not_use_its_new_fields)
 	struct {
 		struct rpost_node_options known;
 		uint64_t added;
-	} newer = { .known.size = sizeof(newer) };
+	} newer = { .known.struct_size = sizeof(newer) };
 
 	cr_expect_eq(settings_make(&newer.known, &settings, NULL), 0);
 	newer.added = 1;
