@@ -1,13 +1,19 @@
 # For every command that opens a node.
 node_flags = declare_dependency(
-  sources: files('node_flags.c', 'report.c'),
-  include_directories: include_directories('.'),
+  sources: files('command/node_flags.c', 'command/report.c'),
+  include_directories: include_directories('command'),
   dependencies: ringpost,
 )
 
 ringpost_command = executable(
   'ringpost',
-  files('main.c', 'printer.c', 'send.c', 'serve.c', 'streams.c'),
+  files(
+    'command/main.c',
+    'command/printer.c',
+    'command/send.c',
+    'command/serve.c',
+    'command/streams.c',
+  ),
   c_args: '-DVERSION="@0@"'.format(meson.project_version()),
   dependencies: node_flags,
   install: true,
