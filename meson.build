@@ -19,6 +19,7 @@ cc = meson.get_compiler('c')
 threads = dependency('threads')
 liburing = dependency('liburing', version: '>= 2.3')
 libsodium = dependency('libsodium')
+libgcrypt = dependency('libgcrypt')
 libdpdk = dependency('libdpdk', version: '>= 22.11', required: wanted['dpdk'], include_type: 'system')
 criterion = dependency('criterion', required: wanted['tests'], include_type: 'system')
 
@@ -47,7 +48,7 @@ subdir('drivers/shm')
 subdir('drivers/dpdk')
 subdir('drivers/sim')
 
-library_dependencies = [threads, liburing, libsodium, cc.find_library('dl')]
+library_dependencies = [threads, liburing, libsodium, libgcrypt, cc.find_library('dl')]
 library = both_libraries(
   'ringpost',
   engine_sources + driver_sources,

@@ -50,6 +50,6 @@ bool session_vouches_for(const struct session *session, const uint8_t *datagram,
 	seal_open(&seal, session, header.to_core, header.from_core, FIRST_NUMBER);
 	bool is_authentic = seal_unwrap(&seal, packet, datagram, size) >= 0;
 
-	wipe(&seal);
+	seal_close(&seal);
 	return is_authentic;
 }

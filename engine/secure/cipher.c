@@ -1,11 +1,5 @@
 #include "cipher.h"
 
-#include <endian.h>
-
-struct nonce {
-	uint8_t bytes[12];
-};
-
 uint8_t ciphers_available(void)
 {
 	if (sodium_init() < 0 || !crypto_aead_aes256gcm_is_available())
@@ -22,19 +16,10 @@ void cipher_set_key(struct cipher *cipher, enum cipher_kind kind, const uint8_t 
 		memcpy(cipher->key, key, KEY_BYTES);
 }
 
-static struct nonce nonce_for(const struct cipher *cipher, uint64_t number)
-{
-	uint64_t ordered = cipher->kind == CIPHER_AES ? htobe64(number) : htole64(number);
-	struct nonce nonce = { { 0 } };
-
-	memcpy(nonce.bytes + 4, &ordered, sizeof(ordered));
-	return nonce;
-}
-
 void cipher_encrypt(const struct cipher *cipher, uint64_t nonce, struct clear clear, void *to,
 		    const void *from, size_t size)
 {
-	const struct nonce wide = nonce_for(cipher, nonce);
+	const struct nonce wide = nonce_for(cipher->kind, nonce);
 	uint8_t *tag = (uint8_t *)to + size;
 
 	if (cipher->kind == CIPHER_AES)
@@ -50,7 +35,7 @@ void cipher_encrypt(const struct cipher *cipher, uint64_t nonce, struct clear cl
 bool cipher_decrypt(const struct cipher *cipher, uint64_t nonce, struct clear clear, void *to,
 		    const void *from, size_t size)
 {
-	const struct nonce wide = nonce_for(cipher, nonce);
+	const struct nonce wide = nonce_for(cipher->kind, nonce);
 	const uint8_t *tag = (const uint8_t *)from + size;
 
 	if (cipher->kind == CIPHER_AES)

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include <endian.h>
 #include <sodium.h>
 
 #include "base.h"
@@ -28,6 +29,19 @@ struct clear {
 	const void *bytes;
 	size_t size;
 };
+
+struct nonce {
+	uint8_t bytes[12];
+};
+
+static inline struct nonce nonce_for(enum cipher_kind kind, uint64_t number)
+{
+	uint64_t ordered = kind == CIPHER_AES ? htobe64(number) : htole64(number);
+	struct nonce nonce = { { 0 } };
+
+	memcpy(nonce.bytes + 4, &ordered, sizeof(ordered));
+	return nonce;
+}
 
 /* What this CPU can run. Call it before any other use of a key, since it starts libsodium. */
 uint8_t ciphers_available(void);

@@ -3,14 +3,18 @@
 /* Beyond every pair of cores. */
 #define NO_LINK 0x10000U
 
-static void set_epoch(struct cipher *cipher, enum cipher_kind kind, const uint8_t secret[KEY_BYTES],
-		      uint64_t epoch)
+static void set_epoch(struct seal_half *half, enum cipher_kind kind, uint64_t epoch)
 {
 	uint8_t key[KEY_BYTES];
 
 	crypto_kdf_derive_from_key(key, sizeof(key), epoch,
-				   kind == CIPHER_AES ? "rpaesgcm" : "rpchacha", secret);
-	cipher_set_key(cipher, kind, key);
+				   kind == CIPHER_AES ? "rpaesgcm" : "rpchacha", half->secret);
+	half->epoch = epoch;
+	cipher_set_key(&half->cipher, kind, key);
+	if (half->gcm && !gcm_set_key(half->gcm, key)) {
+		gcm_close(half->gcm);
+		half->gcm = NULL;
+	}
 	wipe(&key);
 }
 
@@ -18,8 +22,8 @@ static void half_open(struct seal_half *half, const struct session *session,
 		      const uint8_t direction[KEY_BYTES], uint32_t link, uint64_t number)
 {
 	crypto_kdf_derive_from_key(half->secret, KEY_BYTES, link, "ringpost", direction);
-	half->epoch = number >> session->epoch_bits;
-	set_epoch(&half->cipher, session->kind, half->secret, half->epoch);
+	half->gcm = NULL;
+	set_epoch(half, session->kind, number >> session->epoch_bits);
 }
 
 void seal_open(struct seal *seal, const struct session *session, uint8_t local_core,
@@ -32,17 +36,41 @@ void seal_open(struct seal *seal, const struct session *session, uint8_t local_c
 		  first_number);
 }
 
+static void half_speed_up(struct seal_half *half)
+{
+	if (half->cipher.kind != CIPHER_AES)
+		return;
+	half->gcm = gcm_open();
+	set_epoch(half, CIPHER_AES, half->epoch);
+}
+
+void seal_speed_up(struct seal *seal)
+{
+	half_speed_up(&seal->sending);
+	half_speed_up(&seal->receiving);
+}
+
+void seal_close(struct seal *seal)
+{
+	gcm_close(seal->sending.gcm);
+	gcm_close(seal->receiving.gcm);
+	wipe(seal);
+}
+
 uint32_t seal_wrap(struct seal *seal, uint64_t number, uint8_t *to, const uint8_t *packet,
 		   uint32_t size)
 {
 	struct seal_half *half = &seal->sending;
+	const struct clear clear = { packet, SEAL_CLEAR_BYTES };
+	const uint8_t *plain = packet + SEAL_CLEAR_BYTES;
+	uint8_t *hidden = to + SEAL_CLEAR_BYTES;
 
-	if (unlikely(number >> seal->epoch_bits != half->epoch)) {
-		half->epoch = number >> seal->epoch_bits;
-		set_epoch(&half->cipher, half->cipher.kind, half->secret, half->epoch);
-	}
-	cipher_encrypt(&half->cipher, number, (struct clear){ packet, SEAL_CLEAR_BYTES },
-		       to + SEAL_CLEAR_BYTES, packet + SEAL_CLEAR_BYTES, size - SEAL_CLEAR_BYTES);
+	if (unlikely(number >> seal->epoch_bits != half->epoch))
+		set_epoch(half, half->cipher.kind, number >> seal->epoch_bits);
+	if (!half->gcm ||
+	    !gcm_encrypt(half->gcm, number, clear, hidden, plain, size - SEAL_CLEAR_BYTES))
+		cipher_encrypt(&half->cipher, number, clear, hidden, plain,
+			       size - SEAL_CLEAR_BYTES);
 	memmove(to, packet, SEAL_CLEAR_BYTES);
 	return size + TAG_BYTES;
 }
@@ -70,12 +98,16 @@ static void note_seen(struct seal *seal, uint64_t number)
 	*word_of(seal, number) |= UINT64_C(1) << number % 64;
 }
 
-static bool decrypt(const struct cipher *cipher, uint64_t number, uint8_t *to,
+static bool decrypt(const struct seal_half *half, uint64_t number, uint8_t *to,
 		    const uint8_t *datagram, uint32_t size)
 {
-	return cipher_decrypt(cipher, number, (struct clear){ to, SEAL_CLEAR_BYTES },
-			      to + SEAL_CLEAR_BYTES, datagram + SEAL_CLEAR_BYTES,
-			      size - SEAL_CLEAR_BYTES - TAG_BYTES);
+	const struct clear clear = { to, SEAL_CLEAR_BYTES };
+	const uint8_t *hidden = datagram + SEAL_CLEAR_BYTES;
+	uint8_t *plain = to + SEAL_CLEAR_BYTES;
+
+	size -= SEAL_CLEAR_BYTES + TAG_BYTES;
+	return half->gcm ? gcm_decrypt(half->gcm, number, clear, plain, hidden, size)
+			 : cipher_decrypt(&half->cipher, number, clear, plain, hidden, size);
 }
 
 /* Only an authentic packet moves the epoch on. A straggler's key is made for it and not kept. */
@@ -84,16 +116,15 @@ OUT_OF_LINE static bool decrypt_in_other_epoch(struct seal *seal, uint64_t numbe
 {
 	struct seal_half *half = &seal->receiving;
 	uint64_t epoch = number >> seal->epoch_bits;
-	struct cipher cipher;
+	struct seal_half other = { .gcm = NULL };
 
-	set_epoch(&cipher, half->cipher.kind, half->secret, epoch);
-	bool is_authentic = decrypt(&cipher, number, to, datagram, size);
+	memcpy(other.secret, half->secret, KEY_BYTES);
+	set_epoch(&other, half->cipher.kind, epoch);
+	bool is_authentic = decrypt(&other, number, to, datagram, size);
 
-	if (is_authentic && epoch > half->epoch) {
-		half->cipher = cipher;
-		half->epoch = epoch;
-	}
-	wipe(&cipher);
+	if (is_authentic && epoch > half->epoch)
+		set_epoch(half, half->cipher.kind, epoch);
+	wipe(&other);
 	return is_authentic;
 }
 
@@ -111,7 +142,7 @@ int seal_unwrap(struct seal *seal, uint8_t *to, const uint8_t *datagram, uint32_
 	if (!is_fresh(seal, number))
 		return -EALREADY;
 	if (likely(number >> seal->epoch_bits == seal->receiving.epoch)
-		    ? !decrypt(&seal->receiving.cipher, number, to, datagram, size)
+		    ? !decrypt(&seal->receiving, number, to, datagram, size)
 		    : !decrypt_in_other_epoch(seal, number, to, datagram, size))
 		return -EACCES;
 	note_seen(seal, number);

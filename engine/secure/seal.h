@@ -5,7 +5,7 @@
  * resends included, and is opened only once in its peering. */
 #pragma once
 
-#include "cipher.h"
+#include "gcm.h"
 
 /* What a receiver needs to find the core, the key and the nonce. It ends with the number's low
  * half. */
@@ -25,7 +25,8 @@ struct session {
 
 struct seal_half {
 	struct cipher cipher;
-	uint64_t epoch; /* of `cipher` */
+	struct gcm *gcm; /* NULL, or used in place of `cipher`, with the same key */
+	uint64_t epoch;	 /* of that key */
 	uint8_t secret[KEY_BYTES];
 };
 
@@ -37,9 +38,16 @@ struct seal {
 	uint64_t seen[REPLAY_WINDOW / 64 + 1];
 };
 
-/* The caller wipes the seal when the link closes. */
+/* Allocates nothing. */
 void seal_open(struct seal *seal, const struct session *session, uint8_t local_core,
 	       uint8_t remote_core, uint64_t first_number);
+
+/* For a seal that will see many packets. It works without this, and also if this finds no memory.
+ */
+void seal_speed_up(struct seal *seal);
+
+/* Wipes it. */
+void seal_close(struct seal *seal);
 
 /* Returns the size with the tag. `to` may be `packet`. */
 uint32_t seal_wrap(struct seal *seal, uint64_t number, uint8_t *to, const uint8_t *packet,

@@ -22,9 +22,11 @@ bool sealing_open(struct route *route)
 	if (!copy_session(route->peer, &session))
 		return false;
 	route->seal = allocate_lines(sizeof(*route->seal));
-	if (route->seal)
+	if (route->seal) {
 		seal_open(route->seal, &session, (uint8_t)route->shard->index, route->remote_core,
 			  FIRST_NUMBER);
+		seal_speed_up(route->seal);
+	}
 	wipe(&session);
 	return route->seal;
 }
@@ -32,7 +34,7 @@ bool sealing_open(struct route *route)
 void sealing_close(struct route *route)
 {
 	if (route->seal)
-		wipe(route->seal);
+		seal_close(route->seal);
 	free(route->seal);
 }
 
