@@ -65,8 +65,9 @@ static bool has_room_for(const struct peerings *peerings, const struct address *
 	       peering_by_address(peerings, address, PEERING_DIALLING);
 }
 
-static void dial(struct peerings *peerings, const struct address *address, uint32_t replaces_id,
-		 uint64_t now_ns, uint64_t give_up_ns)
+/* `replaced` is the peering with that address which a RESET has put in doubt, or NULL. */
+static void dial(struct peerings *peerings, const struct address *address,
+		 const struct peering *replaced, uint64_t now_ns, uint64_t give_up_ns)
 {
 	struct peering *peering = peering_by_address(peerings, address, PEERING_DIALLING);
 
@@ -84,7 +85,10 @@ static void dial(struct peerings *peerings, const struct address *address, uint3
 	peering = peering_add(peerings, address, PEERING_DIALLING, give_up_ns);
 	if (!peering)
 		return;
-	peering->replaces_id = replaces_id;
+	if (replaced) {
+		peering->replaces_id = replaced->remote_id;
+		peering->site = replaced->site;
+	}
 	handshake_retry(peerings, peering, now_ns);
 }
 
@@ -94,7 +98,7 @@ struct peering *peerings_dial(struct peerings *peerings, const struct address *a
 	struct peering *peering = peering_by_address(peerings, address, PEERING_UP);
 
 	if (!peering)
-		dial(peerings, address, 0, now_ns, give_up_ns);
+		dial(peerings, address, NULL, now_ns, give_up_ns);
 	return peering;
 }
 
@@ -160,10 +164,24 @@ static void yield(struct peerings *peerings, struct peering *ours, uint64_t now_
 
 	if (next) {
 		next->replaces_id = ours->replaces_id;
+		next->site = ours->site;
 		next->retry_ns = now_ns + RETRY_MAX_NS;
 		peerings->opening_ns = MIN(peerings->opening_ns, next->retry_ns);
 	}
 	peering_remove(peerings, ours, NULL);
+}
+
+/* Both sides are dialling. A node that does not listen must win, and otherwise the higher id does.
+ * But with a key, a dial that a RESET prompted comes first, since only it can replace a peering
+ * with the same node. */
+static bool beats(const struct peerings *peerings, const struct peering *ours,
+		  const struct greeting *hello)
+{
+	if (hello->address[0] == '\0')
+		return false;
+	if (peerings_have_key(peerings) && !ours->replaces_id != !hello->notice.replaces_id)
+		return ours->replaces_id != 0;
+	return peerings->options.identity->id > hello->node_id;
 }
 
 struct peering *handshake_accept(struct peerings *peerings, const struct address *from,
@@ -183,8 +201,7 @@ struct peering *handshake_accept(struct peerings *peerings, const struct address
 	}
 	if (half && half->remote_id == hello->notice.from_id)
 		return half;
-	/* Both sides are dialling: the dial of the node with the higher id wins. */
-	if (ours && peerings->options.identity->id > hello->node_id && hello->address[0] != '\0')
+	if (ours && beats(peerings, ours, hello))
 		return NULL;
 	if (ours)
 		yield(peerings, ours, now_ns);
@@ -313,7 +330,7 @@ int handshake_take_reset(struct peerings *peerings, const struct address *from, 
 	if (!peering || peering->remote_id != unknown_id)
 		return -ENOENT;
 	if (now_ns >= peering->trusted_ns)
-		dial(peerings, from, unknown_id, now_ns, now_ns + peerings->options.liveness_ns);
+		dial(peerings, from, peering, now_ns, now_ns + peerings->options.liveness_ns);
 	return 0;
 }
 

@@ -3,7 +3,10 @@
  *
  * Noise starts once the dialler has a cookie, and vouches for that cookie. So a HELLO that was
  * recorded is worthless from any other address, and from its own after 20 s. Until then it can at
- * most make a half-open peering, which displaces nothing and which nobody can confirm. */
+ * most make a half-open peering, which displaces nothing and which nobody can confirm.
+ *
+ * Anyone can relay a handshake between any two members, under any source address. So a handshake
+ * ends a peering only if it is with a node at the peer's own site, and else silence has to. */
 #include "keyed.h"
 
 #define PROLOGUE "ringpost 1"
@@ -66,7 +69,10 @@ static struct keyed_payload payload_of(const struct peerings *peerings,
 {
 	struct keyed_payload payload = { .greeting = handshake_greeting(peerings, peering, kind),
 					 .ciphers = peerings->options.ciphers,
-					 .epoch_bits = peerings->options.epoch_bits };
+					 .epoch_bits = peerings->options.epoch_bits,
+					 .site = peerings->options.site,
+					 .replaces_site =
+						 peering->replaces_id ? peering->site : 0 };
 
 	payload.greeting.notice.refusal = SUITE_NOISE;
 	return payload;
@@ -159,6 +165,7 @@ static bool write_welcome(struct peerings *peerings, struct peering *half, struc
 	payload.ciphers =
 		payload.ciphers & hello->ciphers & CIPHER_AES ? CIPHER_AES : CIPHER_CHACHA;
 	payload.epoch_bits = MIN(payload.epoch_bits, hello->epoch_bits);
+	half->site = hello->site;
 	memcpy(keying->answered, noise->remote, KEY_BYTES);
 	keying->greetings[0].notice = payload.greeting.notice;
 	draw_secret(peerings, secret);
@@ -190,11 +197,32 @@ static struct peering *find_half(const struct peerings *peerings, const struct a
 	return found;
 }
 
+/* Only the node at that site can say that a peering has been forgotten there. */
+static struct notice refusal_for(const struct peerings *peerings, const struct address *from,
+				 const struct keyed_payload *hello)
+{
+	const struct notice *notice = &hello->greeting.notice;
+
+	if (notice->replaces_id == 0 || hello->replaces_site == peerings->options.site)
+		return handshake_refusal(peerings, from, &hello->greeting);
+	return (struct notice){ .kind = PACKET_REFUSE,
+				.version = WIRE_VERSION,
+				.refusal = REFUSAL_STILL_UP,
+				.to_id = notice->from_id };
+}
+
+/* The peer's own HELLO may have been meant for some other node, unless it names this one's site. */
+static bool may_displace(const struct keyed_payload *hello, const struct peering *up)
+{
+	return hello->site == up->site &&
+	       (hello->greeting.node_id != up->identity.id || hello->greeting.notice.replaces_id);
+}
+
 static int answer_hello(struct peerings *peerings, const struct address *from, struct noise *noise,
 			const struct keyed_payload *hello, uint64_t now_ns)
 {
-	struct keyed_refusal refusal = { .notice = handshake_refusal(peerings, from,
-								     &hello->greeting) };
+	struct keyed_refusal refusal = { .notice = refusal_for(peerings, from, hello) };
+	struct peering *up = peering_by_address(peerings, from, PEERING_UP);
 	uint32_t count = 0;
 
 	if (refusal.notice.refusal) {
@@ -202,6 +230,10 @@ static int answer_hello(struct peerings *peerings, const struct address *from, s
 			  refusal.tag);
 		send(peerings, from, &refusal, sizeof(refusal));
 		return 0;
+	}
+	if (up && up->remote_id != hello->greeting.notice.from_id && !may_displace(hello, up)) {
+		peerings->options.hooks->ping(peerings, up, false);
+		return -EALREADY;
 	}
 	struct peering *half = find_half(peerings, from, noise, &count);
 
@@ -273,6 +305,7 @@ static int take_welcome(struct peerings *peerings, struct peering *dial,
 	    (payload.ciphers != CIPHER_AES && payload.ciphers != CIPHER_CHACHA) ||
 	    !(payload.ciphers & peerings->options.ciphers))
 		return -EBADMSG;
+	dial->site = payload.site;
 	dial->session.kind = payload.ciphers;
 	dial->session.epoch_bits = payload.epoch_bits;
 	return handshake_take_answer(peerings, &payload.greeting, now_ns);

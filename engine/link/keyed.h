@@ -14,6 +14,8 @@ struct keyed_payload {
 	uint8_t ciphers; /* offered in a HELLO; in a WELCOME the one to use */
 	uint8_t epoch_bits;
 	uint8_t unused[6];
+	uint64_t site;
+	uint64_t replaces_site; /* that of the peer which `replaces_id` is about */
 };
 
 struct keyed_greeting {
@@ -31,7 +33,7 @@ struct sealed_notice {
 	uint8_t inner[sizeof(struct notice) + TAG_BYTES];
 };
 
-static_assert(sizeof(struct keyed_greeting) == 472, "doc/wire.md gives this size");
+static_assert(sizeof(struct keyed_greeting) == 488, "doc/wire.md gives this size");
 static_assert(offsetof(struct link_header, offset) == SEAL_CLEAR_BYTES, "the number is readable");
 
 static inline bool peerings_have_key(const struct peerings *peerings)
@@ -54,6 +56,12 @@ void keyed_send_hello(struct peerings *peerings, struct peering *dial);
 /* As peerings_receive(), which has checked the notice. */
 int keyed_receive(struct peerings *peerings, const struct address *from, const uint8_t *datagram,
 		  uint32_t size, uint64_t now_ns);
+
+/* Whether a half-open peering is with a restart of the peer that `up` is with. */
+static inline bool keyed_is_successor(const struct peering *half, const struct peering *up)
+{
+	return half->site == up->site && half->identity.id != up->identity.id;
+}
 
 /* Wipes what the handshake kept. A dial's next HELLO starts a new one. */
 void keyed_forget(struct peering *peering);

@@ -3,6 +3,9 @@
 
 #define RESET_INTERVAL_NS (100 * MICROSECOND)
 #define RESET_BURST 64
+/* A walk through more handshakes than the first is followed by a rest, of the second for each. */
+#define WALK_WITHOUT_REST 32
+#define WALK_REST_NS MICROSECOND
 
 static_assert(SEED_BYTES == crypto_shorthash_KEYBYTES, "the seed is a SipHash key");
 
@@ -105,6 +108,18 @@ static void remove_older_halves(struct peerings *peerings, const struct peering 
 		peering_remove(peerings, oldest, NULL);
 }
 
+/* These were welcomed while `up` was not, so nothing has checked that they may displace it. */
+static void remove_rival_halves(struct peerings *peerings, const struct peering *up)
+{
+	list_for_each(at, peerings_bucket(peerings, &up->address)) {
+		struct peering *half = container_of(at, struct peering, by_address);
+
+		if (half->state == PEERING_HALF_OPEN &&
+		    address_equal(&half->address, &up->address) && !keyed_is_successor(half, up))
+			peering_remove(peerings, half, NULL);
+	}
+}
+
 bool peering_establish(struct peerings *peerings, struct peering *peering, uint64_t now_ns)
 {
 	struct peering *old = peering_by_address(peerings, &peering->address, PEERING_UP);
@@ -124,6 +139,8 @@ bool peering_establish(struct peerings *peerings, struct peering *peering, uint6
 	list_remove(&peering->by_state);
 	list_append(&peerings->up, &peering->by_state);
 	liveness_start(peerings, peering, now_ns);
+	if (peerings_have_key(peerings))
+		remove_rival_halves(peerings, peering);
 	/* Our own dial has nothing left to do. */
 	old = peering_by_address(peerings, &peering->address, PEERING_DIALLING);
 	if (old)
@@ -200,12 +217,17 @@ void peerings_close(struct peerings *peerings)
 	peerings->opening_ns = peerings->tick_ns = NEVER;
 }
 
+/* Thousands of dials fall due at as many different times, and the rest keeps that from meaning a
+ * walk through all of them for each. */
 static void expire_handshakes(struct peerings *peerings, uint64_t now_ns)
 {
+	uint64_t walked = 0;
+
 	peerings->opening_ns = NEVER;
 	list_for_each(at, &peerings->opening) {
 		struct peering *peering = container_of(at, struct peering, by_state);
 
+		walked++;
 		if (peering->give_up_ns <= now_ns) {
 			peering_remove(peerings, peering, NULL);
 			continue;
@@ -215,11 +237,13 @@ static void expire_handshakes(struct peerings *peerings, uint64_t now_ns)
 		peerings->opening_ns = MIN(peerings->opening_ns, peering->retry_ns);
 		peerings->opening_ns = MIN(peerings->opening_ns, peering->give_up_ns);
 	}
+	if (walked > WALK_WITHOUT_REST)
+		peerings->opening_rest_ns = now_ns + walked * WALK_REST_NS;
 }
 
 void peerings_expire(struct peerings *peerings, uint64_t now_ns)
 {
-	if (peerings->opening_ns <= now_ns)
+	if (peerings_opening_deadline(peerings) <= now_ns)
 		expire_handshakes(peerings, now_ns);
 	if (peerings->tick_ns <= now_ns)
 		liveness_expire(peerings, now_ns);

@@ -47,6 +47,7 @@ struct peering {
 	/* With a key. */
 	struct keying *keying; /* until it is up */
 	struct session session;
+	uint64_t site; /* the peer's. For a dial, that of the peer which `replaces_id` is about */
 	uint64_t notices_sent;
 	uint64_t notices_seen;
 	uint32_t doubts;     /* how often a dial was told, with no proof, that its key is wrong */
@@ -104,6 +105,7 @@ struct peering_options {
 	void (*copy_keys)(struct peerings *peerings, struct keyring *ring);
 	uint8_t ciphers;
 	uint8_t epoch_bits;
+	uint64_t site;	   /* see secure/site.h */
 	bool is_simulated; /* so ephemeral keys come from the seed, and not from the kernel */
 };
 
@@ -111,7 +113,8 @@ struct peerings {
 	struct peering_options options;
 	uint32_t count;
 	uint64_t draws;
-	uint64_t opening_ns; /* no handshake needs attention before this */
+	uint64_t opening_ns;	  /* no handshake needs attention before this */
+	uint64_t opening_rest_ns; /* nor gets any before this */
 	uint64_t tick_ns;
 	uint64_t ticked_ns;
 	uint64_t beat_ns;   /* when a node with many peers next pings the idle ones */
@@ -164,9 +167,14 @@ static inline uint64_t liveness_roll_call_interval(uint64_t liveness_ns)
 	return MAX(liveness_ns / 16, 25 * MILLISECOND);
 }
 
+static inline uint64_t peerings_opening_deadline(const struct peerings *peerings)
+{
+	return MAX(peerings->opening_ns, peerings->opening_rest_ns);
+}
+
 static inline uint64_t peerings_deadline(const struct peerings *peerings)
 {
-	return MIN(peerings->opening_ns, peerings->tick_ns);
+	return MIN(peerings_opening_deadline(peerings), peerings->tick_ns);
 }
 
 void peerings_expire(struct peerings *peerings, uint64_t now_ns);

@@ -4,6 +4,7 @@
 #include "endpoint/watch.h"
 #include "link/keyed.h"
 #include "route.h"
+#include "secure/site.h"
 #include "tunnel.h"
 
 static struct dispatcher *dispatcher_of(struct peerings *peerings)
@@ -215,6 +216,8 @@ void peers_open(struct dispatcher *dispatcher, const uint8_t seed[SEED_BYTES], b
 		options.ciphers = ciphers_available();
 		options.epoch_bits = EPOCH_BITS_MAX;
 		options.is_simulated = dispatcher->simulation;
+		options.site = site_find(&dispatcher->identity, &dispatcher->device->bound,
+					 options.is_simulated);
 	}
 	memcpy(options.seed, seed, SEED_BYTES);
 	peerings_open(&dispatcher->peerings, &options);
