@@ -57,7 +57,7 @@ struct parcel {
 	struct list link;
 	struct letter letter;
 	struct terms terms;
-	uint64_t after; /* in a backlog: the inbox position that it waits behind */
+	uint64_t after; /* the position that it waits behind: an inbox's, or a stream's */
 	uint64_t held_until_ns;
 	const struct parcel_cache *maker; /* of the core that made it, if one did. Only compared */
 	uint32_t size_class;

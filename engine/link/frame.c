@@ -31,12 +31,7 @@ int failure_to_status(uint32_t failure)
 
 static int continue_piece(struct framer *framer, struct chunk *chunk, struct frame *frame)
 {
-	*frame = (struct frame){ .kind = FRAME_PIECE,
-				 .argument = framer->piece_flow,
-				 .size = MIN(framer->piece_left, chunk->size),
-				 .body = chunk->bytes };
-	framer->piece_left -= frame->size;
-	chunk_skip(chunk, pad8(frame->size));
+	*frame = framer_continue_piece(framer, chunk);
 	return frame->size > 0;
 }
 

@@ -137,6 +137,19 @@ HOT_INLINE bool frame_is_valid(const struct frame *frame)
 					 : frame->kind >= FRAME_OPTIONAL;
 }
 
+/* As much of the piece that has begun as the chunk holds. */
+HOT_INLINE struct frame framer_continue_piece(struct framer *framer, struct chunk *chunk)
+{
+	struct frame piece = { .kind = FRAME_PIECE,
+			       .argument = framer->piece_flow,
+			       .size = MIN(framer->piece_left, chunk->size),
+			       .body = chunk->bytes };
+
+	framer->piece_left -= piece.size;
+	chunk_skip(chunk, pad8(piece.size));
+	return piece;
+}
+
 int framer_next_in_parts(struct framer *framer, struct chunk *chunk, struct frame *frame);
 void framer_close(struct framer *framer);
 /* Frees the buffer, unless part of a frame is in it. */

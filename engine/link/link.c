@@ -196,6 +196,23 @@ OUT_OF_LINE static uint32_t build_trial(struct link *link, uint8_t *datagram, ui
 			 now_ns + flight_probe_wait(&link->flight, link->mtu.silences));
 }
 
+/* In whole words. A struct that was filled field by field could not be copied until those stores,
+ * and all the last packet's before them, had reached the cache (dpdk-bulk). */
+HOT_INLINE void put_header(const struct link *link, uint8_t *datagram, uint32_t number,
+			   uint32_t offset)
+{
+	uint64_t flags = link->reorder.count | (link->ping_now ? LINK_PING : 0);
+	uint64_t word;
+
+	memcpy(&word, &link->header, sizeof(word));
+	word |= flags << 8 * offsetof(struct link_header, flags);
+	memcpy(datagram, &word, sizeof(word));
+	word = (uint64_t)offset << 32 | number;
+	memcpy(datagram + offsetof(struct link_header, number), &word, sizeof(word));
+	word = (uint64_t)link->reorder.received << 32 | link->seen_number;
+	memcpy(datagram + offsetof(struct link_header, acked_number), &word, sizeof(word));
+}
+
 uint32_t link_build(struct link *link, uint8_t *datagram, uint64_t now_ns, bool *is_resend)
 {
 	*is_resend = false;
@@ -203,27 +220,23 @@ uint32_t link_build(struct link *link, uint8_t *datagram, uint64_t now_ns, bool 
 		return build_trial(link, datagram, now_ns);
 	uint32_t range_count = link->reorder.count;
 	uint32_t ranges_size = range_count * (uint32_t)sizeof(struct range);
-	struct link_header header = link->header;
 	struct range bytes = choose_bytes(link, link->payload_max - ranges_size, now_ns, is_resend);
 	uint32_t size = bytes.end - bytes.start;
+	uint32_t number = (uint32_t)link->next_number++;
 
-	header.flags |= (uint8_t)(range_count | (link->ping_now ? LINK_PING : 0));
-	header.number = (uint32_t)link->next_number++;
-	header.offset = bytes.start;
-	header.acked_number = link->seen_number;
-	header.acked_offset = link->reorder.received;
-	memcpy(datagram, &header, sizeof(header));
+	put_header(link, datagram, number, bytes.start);
 	if (unlikely(ranges_size > 0))
-		memcpy(datagram + sizeof(header), link->reorder.ranges, ranges_size);
+		memcpy(datagram + sizeof(link->header), link->reorder.ranges, ranges_size);
 	if (size > 0) {
-		stream_read(&link->stream, bytes.start, datagram + sizeof(header) + ranges_size,
-			    size);
-		flight_add(&link->flight, header.number, bytes, now_ns);
+		stream_read(&link->stream, bytes.start,
+			    datagram + sizeof(link->header) + ranges_size, size);
+		flight_add(&link->flight, number, bytes, now_ns);
 	}
-	link->header.flags = 0;
+	if (unlikely(link->header.flags))
+		link->header.flags = 0;
 	link->ack_now = link->ping_now = false;
 	link->ack_ns = NEVER;
-	return (uint32_t)sizeof(header) + ranges_size + size;
+	return (uint32_t)sizeof(link->header) + ranges_size + size;
 }
 
 void link_expire(struct link *link, uint64_t now_ns)

@@ -1,5 +1,8 @@
 /* The bytes that a link has yet to get acknowledged: a ring that grows on demand, indexed by stream
- * offset. acked <= sent <= written, all multiples of 8. */
+ * offset. acked <= sent <= written, all multiples of 8.
+ *
+ * Long runs of bytes may be borrowed instead of copied in. They have their places in the ring like
+ * any others, but those are never written, and reading takes the bytes from where they lie. */
 #pragma once
 
 #include "frame.h"
@@ -9,17 +12,28 @@
 /* What an idle link may keep. */
 #define STREAM_BYTES_MIN 1024U
 
+/* Fewer bytes are cheaper to copy than to keep track of. */
+#define LOAN_BYTES_MIN 4096U
+
 struct stream {
 	uint8_t *bytes;
+	struct loans *loans; /* NULL while none is open */
 	uint32_t capacity;
 	uint32_t usable; /* the capacity, or 0 while the stream is held */
 	uint32_t acked;
 	uint32_t sent;
 	uint32_t written;
+	struct loans *spare_loans;
 };
 
 bool stream_grow(struct stream *stream, uint32_t size);
-void stream_read(const struct stream *stream, uint32_t offset, uint8_t *to, uint32_t size);
+
+/* The bytes are between `acked` and `written`. */
+void stream_read(struct stream *stream, uint32_t offset, uint8_t *to, uint32_t size);
+
+/* Between stream_reserve() and stream_commit(): the reserved bytes from `skip` on are these, which
+ * must last until `acked` has passed them. False if they must be copied after all. */
+bool stream_borrow(struct stream *stream, uint32_t skip, const void *bytes, uint32_t size);
 
 /* Frees the buffer, whatever it holds. */
 void stream_free(struct stream *stream);

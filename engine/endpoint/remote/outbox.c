@@ -1,6 +1,7 @@
 #include "outbox.h"
 
 #include "endpoint/drain.h"
+#include "pieces.h"
 #include "pump.h"
 
 /* A released outbox stays this long, so that taking and releasing a ref for each message does not
@@ -218,6 +219,8 @@ void outbox_lose_endpoint(struct outbox *outbox, int status)
 
 void outbox_lose_route(struct outbox *outbox, int status)
 {
+	struct route *route = outbox->route;
+
 	discard(outbox, status);
 	detach(outbox);
 	outbox_resume(outbox);
@@ -226,7 +229,7 @@ void outbox_lose_route(struct outbox *outbox, int status)
 	/* If it is an ask, that ends with the route's. */
 	outbox->sending->letter.is_settled = true;
 	outbox_bury(outbox, &outbox->sending->letter, status);
-	parcel_free(outbox->sending);
+	pieces_retire(route, outbox->sending);
 	outbox->sending = NULL;
 }
 

@@ -2,6 +2,7 @@
 
 #include "endpoint/answer.h"
 #include "endpoint/drain.h"
+#include "pieces.h"
 
 /* What an outbox holds of the smallest. The quota stops those that are sent, but not the buried. */
 #define LETTERS_PER_PUMP 8192
@@ -274,11 +275,10 @@ static enum verdict take(struct mailbox *mailbox, struct letter *letter)
 static bool send_pieces(struct outbox *outbox)
 {
 	while (outbox->sending_sent < outbox->sending->letter.message.size)
-		if (!has_quota(outbox) ||
-		    !route_write_piece(outbox->route, outbox->flow, outbox->sending,
-				       &outbox->sending_sent))
+		if (!has_quota(outbox) || !pieces_write(outbox->route, outbox->flow,
+							outbox->sending, &outbox->sending_sent))
 			return false;
-	parcel_free(outbox->sending);
+	pieces_retire(outbox->route, outbox->sending);
 	outbox->sending = NULL;
 	return true;
 }

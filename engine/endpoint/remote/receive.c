@@ -12,6 +12,7 @@
 #define ASSEMBLING_TEXT                                                                            \
 	"the core is already receiving 4 GiB of large replies, which is its limit; ask for fewer " \
 	"at once"
+#define FILL_PREFETCH_BYTES 2048U
 
 /* Whether a message can be handled straight from the chunk, with nothing overtaken. */
 HOT_INLINE bool is_ready(const struct rpost_endpoint *endpoint)
@@ -161,14 +162,25 @@ static bool begin_reply(struct route *route, uint64_t ask_id, uint64_t size)
 	return true;
 }
 
+/* The lines that later pieces will fill are fetched meanwhile (dpdk-bulk). */
+static void fill(uint8_t *to, uint64_t left, const struct frame *piece)
+{
+	uint32_t end = (uint32_t)MIN(left, FILL_PREFETCH_BYTES + piece->size);
+
+#pragma GCC unroll 4
+	for (uint32_t at = FILL_PREFETCH_BYTES; at < end; at += CACHE_LINE)
+		prefetch_for_write(to, at);
+	memcpy(to, piece->body, piece->size);
+}
+
 /* Returns the parcel, and forgets it, once this piece completes it. */
 static struct parcel *assemble(struct parcel **assembly, uint64_t *left, const struct frame *piece)
 {
 	struct parcel *parcel = *assembly;
 
 	if (parcel)
-		memcpy((uint8_t *)parcel_bytes(parcel) + parcel->letter.message.size - *left,
-		       piece->body, piece->size);
+		fill((uint8_t *)parcel_bytes(parcel) + parcel->letter.message.size - *left, *left,
+		     piece);
 	*left -= piece->size;
 	if (*left > 0)
 		return NULL;
@@ -194,7 +206,7 @@ static bool take_reply_piece(struct route *route, const struct frame *piece)
 	return true;
 }
 
-static bool take_piece(struct inflow *inflow, const struct frame *piece)
+static bool take_message_piece(struct inflow *inflow, const struct frame *piece)
 {
 	if (!inflow || piece->size > inflow->assembly_left)
 		return false;
@@ -208,6 +220,21 @@ static bool take_piece(struct inflow *inflow, const struct frame *piece)
 			parcel_free(letter.parcel);
 	}
 	return true;
+}
+
+static bool take_piece(struct route *route, const struct frame *piece)
+{
+	return piece->argument == FLOW_OF_REPLIES
+		       ? take_reply_piece(route, piece)
+		       : take_message_piece(flows_get(&route->inflows, piece->argument), piece);
+}
+
+/* Most packets of a large message hold nothing else. Returns the bytes taken, or 0 on failure. */
+OUT_OF_LINE static uint32_t take_rest_of_piece(struct route *route, struct chunk chunk)
+{
+	const struct frame piece = framer_continue_piece(&route->framer, &chunk);
+
+	return take_piece(route, &piece) ? pad8(piece.size) : 0;
 }
 
 /* A notice for an outbox that has since closed is stale, not wrong. */
@@ -244,8 +271,7 @@ OUT_OF_LINE static bool take_rare(struct route *route, struct frame frame)
 	case FRAME_BEGIN_REPLY:
 		return begin_reply(route, frame.words[0], frame.words[1]);
 	case FRAME_PIECE:
-		return frame.argument == FLOW_OF_REPLIES ? take_reply_piece(route, &frame)
-							 : take_piece(inflow, &frame);
+		return take_piece(route, &frame);
 	case FRAME_OPEN:
 		return inflow_open(route, frame.argument, frame.words[0], frame.words[1]);
 	case FRAME_WANT:
@@ -295,6 +321,13 @@ OUT_OF_LINE static uint32_t take_more_tells(struct route *route, struct chunk ch
 bool route_take_chunk(struct route *route, struct chunk chunk)
 {
 	route->shard->core.drowsy &= chunk.size == 0;
+	if (unlikely(route->framer.piece_left > 0) && chunk.size > 0) {
+		uint32_t taken = take_rest_of_piece(route, chunk);
+
+		if (taken == 0)
+			return false;
+		chunk_skip(&chunk, taken);
+	}
 	while (chunk.size > 0) {
 		struct frame frame;
 		int status = framer_next(&route->framer, &chunk, &frame);

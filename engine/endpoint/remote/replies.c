@@ -2,6 +2,7 @@
 
 #include "endpoint/answer.h"
 #include "inflow.h"
+#include "pieces.h"
 
 #define REPLIES_BYTES_MAX (32 * MIB)
 /* Over all of a peer's routes. Beyond it, the peer is asking without reading. */
@@ -185,12 +186,13 @@ static bool serve_large(struct route *route)
 								    .words = words });
 		return route->large_reply_has_begun;
 	}
-	if (!route_write_piece(route, FLOW_OF_REPLIES, parcel, &route->large_reply_sent))
+	if (!pieces_write(route, FLOW_OF_REPLIES, parcel, &route->large_reply_sent))
 		return false;
 	if (route->large_reply_sent == parcel->letter.message.size) {
 		route->large_reply_has_begun = false;
 		route->replies_bytes -= message_cost(route->large_reply_sent);
-		drop(parcel);
+		list_remove(&parcel->link);
+		pieces_retire(route, parcel);
 	}
 	return true;
 }
@@ -214,7 +216,8 @@ void replies_serve(struct route *route)
 void replies_close(struct route *route)
 {
 	asks_end_owned(route->shard, &route->kept, -ECONNRESET);
-	list_splice(&route->pending, &route->large_replies);
+	for (struct list *at; (at = list_pop(&route->large_replies));)
+		pieces_retire(route, container_of(at, struct parcel, link));
 	list_for_each(at, &route->pending)
 		drop(container_of(at, struct parcel, link));
 }

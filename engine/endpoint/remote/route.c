@@ -5,11 +5,11 @@
 #include "link/keyed.h"
 #include "outbox.h"
 #include "peer_watch.h"
+#include "pieces.h"
 #include "replies.h"
 #include "sealing.h"
 
 #define TRIM_AFTER_NS SECOND
-#define PIECE_BYTES 8192U
 #define ROUNDS_PER_FLUSH 16
 /* For this long after other traffic has cut in ahead of the waiters, a flush is a single round. The
  * next small message, or its answer, then waits for the end of a short turn (mixed-ask). */
@@ -116,7 +116,7 @@ static struct route *route_open(struct shard *shard, struct peer *peer, uint8_t 
 		&route->dirty,		 &route->pending, &route->waiting_outboxes,
 		&route->large_replies,	 &route->awaited, &route->all_inflows,
 		&route->waiting_inflows, &route->kept,	  &route->waiting_for_clock,
-		&route->watching
+		&route->watching,	 &route->retired
 	};
 
 	for (size_t i = 0; i < count_of(lists); i++)
@@ -180,6 +180,7 @@ static void route_close(struct route *route, int status)
 	lane_close(route->lane);
 	sealing_close(route);
 	tidy_note(shard, sizeof(*route) + buffer_bytes(route));
+	pieces_close(route);
 	framer_close(&route->framer);
 	link_close(&route->link);
 	leave_peer(route);
@@ -304,6 +305,8 @@ static bool flush_lane(struct route *route)
 	bool has_sent = lane_send(route, 1);
 	uint64_t retry_ns = lane_retry_ns(route);
 
+	if (unlikely(!list_is_empty(&route->retired)))
+		pieces_release(route);
 	if (unlikely(retry_ns <= core->now_ns || (has_sent && has_waiters(route))))
 		route_mark_dirty(route);
 	else
@@ -319,6 +322,8 @@ bool route_flush(struct route *route)
 
 	if (unlikely(route->is_broken))
 		return true;
+	if (unlikely(!list_is_empty(&route->retired)))
+		pieces_release(route);
 	if (unlikely(has_waiters(route)))
 		serve_waiters(route);
 	if (unlikely(route->trim_timer.due_ns == NEVER) && has_large_buffers(route))
@@ -346,21 +351,6 @@ bool route_write_control(struct route *route, const struct frame *frame)
 			route->chatter.start = start;
 		route->chatter.end = route->link.stream.written;
 	}
-	return true;
-}
-
-bool route_write_piece(struct route *route, uint32_t flow, const struct parcel *parcel,
-		       uint64_t *sent)
-{
-	uint32_t size = (uint32_t)MIN(parcel->letter.message.size - *sent, PIECE_BYTES);
-
-	if (!route_write_control(
-		    route, &(struct frame){ .kind = FRAME_PIECE,
-					    .argument = flow,
-					    .size = size,
-					    .body = (uint8_t *)parcel_bytes(parcel) + *sent }))
-		return false;
-	*sent += size;
 	return true;
 }
 

@@ -53,6 +53,7 @@ struct route {
 	struct list pending; /* parcels full of whole frames that found no room */
 	struct list waiting_outboxes;
 	struct list large_replies;
+	struct list retired;	   /* parcels that the stream may still read */
 	uint64_t large_reply_sent; /* of the first, once it has begun */
 	bool large_reply_has_begun;
 	uint64_t replies_bytes;
@@ -201,7 +202,3 @@ HOT_INLINE bool route_write(struct route *route, const struct frame *frame)
 
 /* As route_write(), for frames off the hot path. */
 bool route_write_control(struct route *route, const struct frame *frame);
-
-/* Writes the next piece of a parcel's bytes, and moves `sent` on. False if the window is full. */
-bool route_write_piece(struct route *route, uint32_t flow, const struct parcel *parcel,
-		       uint64_t *sent);
