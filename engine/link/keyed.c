@@ -15,15 +15,6 @@
 #define DOUBTS_TO_GIVE_UP 8
 #define DOUBT_NS (500 * MILLISECOND)
 
-/* Greetings are kept whole, since one ephemeral key must never encrypt two different payloads. */
-struct keying {
-	uint32_t count; /* a dial has one for each key that it tries, and a half-open peering one */
-	struct keyring ring; /* what the node held when the dial wrote its HELLOs */
-	struct noise noises[RPOST_KEYS_MAX];
-	struct keyed_greeting greetings[RPOST_KEYS_MAX];
-	uint8_t answered[KEY_BYTES]; /* the ephemeral key of the HELLO that was welcomed */
-};
-
 const char *refusal_explain_keys(enum refusal refusal)
 {
 	if (refusal == REFUSAL_NEEDS_KEY)
@@ -104,6 +95,7 @@ static void write_hellos(struct peerings *peerings, struct peering *dial,
 	}
 	wipe(&secret);
 	wipe(&ring);
+	wipe_stack();
 }
 
 void keyed_send_hello(struct peerings *peerings, struct peering *dial)
@@ -273,6 +265,7 @@ static int take_hello(struct peerings *peerings, const struct address *from,
 				 ? answer_hello(peerings, from, &noise, &payload, now_ns)
 				 : -EBADMSG;
 	wipe(&noise);
+	wipe_stack();
 	return status;
 }
 
@@ -291,6 +284,7 @@ static bool read_welcome(struct peering *dial, const struct keyed_greeting *welc
 			noise_split(&noise, dial->session.sending, dial->session.receiving);
 		wipe(&noise);
 	}
+	wipe_stack();
 	return is_authentic;
 }
 

@@ -33,6 +33,15 @@ struct sealed_notice {
 	uint8_t inner[sizeof(struct notice) + TAG_BYTES];
 };
 
+/* Greetings are kept whole, since one ephemeral key must never encrypt two different payloads. */
+struct keying {
+	uint32_t count; /* a dial has one for each key that it tries, and a half-open peering one */
+	struct keyring ring; /* what the node held when the dial wrote its HELLOs */
+	struct noise noises[RPOST_KEYS_MAX];
+	struct keyed_greeting greetings[RPOST_KEYS_MAX];
+	uint8_t answered[KEY_BYTES]; /* the ephemeral key of the HELLO that was welcomed */
+};
+
 static_assert(sizeof(struct keyed_greeting) == 488, "doc/wire.md gives this size");
 static_assert(offsetof(struct link_header, offset) == SEAL_CLEAR_BYTES, "the number is readable");
 

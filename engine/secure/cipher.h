@@ -57,3 +57,6 @@ bool cipher_decrypt(const struct cipher *cipher, uint64_t nonce, struct clear cl
 		    const void *from, size_t size);
 
 #define wipe(object) sodium_memzero(object, sizeof(*(object)))
+
+/* The libraries leave copies of keys in the frames of calls that have returned. */
+#define wipe_stack() sodium_stackzero(8 * KIB)

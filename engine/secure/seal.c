@@ -16,6 +16,7 @@ static void set_epoch(struct seal_half *half, enum cipher_kind kind, uint64_t ep
 		half->gcm = NULL;
 	}
 	wipe(&key);
+	wipe_stack();
 }
 
 static void half_open(struct seal_half *half, const struct session *session,
@@ -55,6 +56,7 @@ void seal_close(struct seal *seal)
 	gcm_close(seal->sending.gcm);
 	gcm_close(seal->receiving.gcm);
 	wipe(seal);
+	wipe_stack();
 }
 
 uint32_t seal_wrap(struct seal *seal, uint64_t number, uint8_t *to, const uint8_t *packet,
@@ -125,6 +127,7 @@ OUT_OF_LINE static bool decrypt_in_other_epoch(struct seal *seal, uint64_t numbe
 	if (is_authentic && epoch > half->epoch)
 		set_epoch(half, half->cipher.kind, epoch);
 	wipe(&other);
+	wipe_stack();
 	return is_authentic;
 }
 
@@ -157,6 +160,7 @@ void session_encrypt(const struct session *session, uint64_t number, struct clea
 	half_open(&half, session, session->sending, NO_LINK, number);
 	cipher_encrypt(&half.cipher, number, clear, to, from, size);
 	wipe(&half);
+	wipe_stack();
 }
 
 bool session_decrypt(const struct session *session, uint64_t number, struct clear clear, void *to,
@@ -168,5 +172,6 @@ bool session_decrypt(const struct session *session, uint64_t number, struct clea
 	bool is_authentic = cipher_decrypt(&half.cipher, number, clear, to, from, size);
 
 	wipe(&half);
+	wipe_stack();
 	return is_authentic;
 }

@@ -107,3 +107,38 @@ Test(dials, only_a_fifth_from_one_address_displaces_a_half_open_peering)
 		cr_assert_eq(rpost_sim_restart(scene.world, &scene.client, NULL), 0);
 	}
 }
+
+static uint32_t hellos_sent;
+
+static void count_hello(struct peerings *peerings, const struct address *to, const void *datagram,
+			uint32_t size)
+{
+	(void)peerings, (void)to, (void)datagram, (void)size;
+	hellos_sent++;
+}
+
+/* Each falls due at a time of its own. Alone, one would send 14 HELLOs in its second. */
+Test(dials, thousands_at_once_are_not_all_walked_through_for_each_hello)
+{
+	static const struct peering_hooks hooks = { .send = count_hello };
+	static const struct rpost_identity identity = { .id = 5 };
+	static struct peerings peerings;
+	const uint32_t dials = 4000;
+	uint64_t now_ns = 0, walked = 0;
+
+	peerings_open(&peerings,
+		      &(struct peering_options){ &hooks, &identity, .peers_max = dials });
+	for (uint32_t i = 1; i <= dials; i++, now_ns += MICROSECOND) {
+		const struct address address = address_from_ipv4(i, 7000);
+
+		peerings_dial(&peerings, &address, now_ns, now_ns + SECOND);
+	}
+	while (peerings.count > 0) {
+		now_ns = peerings_deadline(&peerings);
+		walked += peerings.count;
+		peerings_expire(&peerings, now_ns);
+	}
+	cr_assert_geq(hellos_sent, 13 * dials);
+	cr_assert_leq(walked, 10 * (uint64_t)hellos_sent);
+	cr_assert_leq(now_ns, SECOND + 10 * MILLISECOND);
+}

@@ -1,88 +1,77 @@
-/* Real nodes on loopback: a flood of handshakes, and shared memory. */
-#include <netinet/in.h>
-#include <poll.h>
+/* Real nodes on loopback: where they can be reached, their sites, and shared memory. */
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "scene.h"
+#include "real.h"
 #include "shm/shm_socket.h"
 
-#define PATIENCE_MS 60000
-#define PATIENCE_NS (PATIENCE_MS * MILLISECOND)
-
-static struct rpost_node *open_node(const struct rpost_key *key, const char *shm,
-				    uint32_t peers_max)
+/* 0 if a HELLO is answered there. */
+static int knock(struct sockaddr_in at)
 {
-	struct rpost_node_options options = RPOST_NODE_OPTIONS_INIT;
-	struct rpost_node *node;
+	struct notice hello = { PACKET_HELLO, WIRE_VERSION, 0, SUITE_NOISE, .from_id = 1 };
+	int fd = socket(AF_INET, SOCK_DGRAM, 0);
 
-	options.listen = "127.0.0.1:0";
-	options.shm = shm;
-	options.keys = key;
-	options.key_count = 1;
-	options.peers_max = peers_max;
-	options.timeout_ns = options.liveness_ns = PATIENCE_NS;
-	cr_assert_eq(rpost_node_open(&options, &node, NULL), 0);
-	echo_spawn(node, "echo", 1, &scene.echo);
-	return node;
-}
-
-static struct rpost_ref connect_by(struct rpost_node *from, struct rpost_node *to, const char *path)
-{
-	char address[RPOST_NODE_ADDRESS_SIZE + 8];
-	struct rpost_ref ref;
-
-	(void)snprintf(address, sizeof(address), "%s/echo", rpost_node_identity(to)->address);
-	cr_assert_eq(rpost_connect(from, address, 0, &ref, NULL), 0);
-	cr_assert_str_eq(rpost_ref_path(ref), path);
-	cr_assert_eq(world_ask(NULL, ref, 0, 2000), 0);
-	return ref;
-}
-
-static void await_readable(int fd)
-{
-	cr_assert_eq(poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, PATIENCE_MS), 1);
-}
-
-static struct notice exchange(int fd, const struct keyed_greeting *hello, size_t size)
-{
-	struct notice answer;
-
-	cr_assert_eq(send(fd, hello, size, 0), (ssize_t)size);
+	cr_assert_eq(connect(fd, (struct sockaddr *)&at, sizeof(at)), 0);
+	cr_assert_eq(send(fd, &hello, sizeof(hello), 0), sizeof(hello));
 	await_readable(fd);
-	cr_assert_leq(recv(fd, &answer, sizeof(answer), MSG_TRUNC), (ssize_t)sizeof(answer));
-	return answer;
+	int status = recv(fd, &hello, sizeof(hello), 0) < 0 ? -errno : 0;
+
+	close(fd);
+	return status;
 }
 
-/* The server has room for two peers, so a stranger that held a place would keep the second out. */
-Test(host, a_flood_of_handshakes_holds_nothing_gets_less_back_and_leaves_links_working)
+Test(host, a_node_is_reached_only_at_the_address_that_it_was_given)
 {
-	struct rpost_node *server = open_node(OLD, "off", 2), *early = open_node(OLD, "off", 2),
-			  *late = open_node(OLD, "off", 2);
-	struct rpost_ref ref = connect_by(early, server, "socket");
-	struct sockaddr_in to = { AF_INET,
-				  htons(server->dispatcher.device->bound.port),
-				  { htonl(INADDR_LOOPBACK) },
-				  { 0 } };
+	real_enter_namespace();
+	struct rpost_node *server = real_open("127.0.0.2:0", OLD, "auto", 8);
 
-	for (uint32_t id = 1; id <= 300; id++) {
-		struct keyed_greeting hello = { .notice = { PACKET_HELLO, WIRE_VERSION, 0,
-							    SUITE_NOISE, .from_id = id } };
-		int fd = socket(AF_INET, SOCK_DGRAM, 0);
-
-		cr_assert_eq(connect(fd, (struct sockaddr *)&to, sizeof(to)), 0);
-		hello.notice.cookie = exchange(fd, &hello, sizeof(hello.notice)).cookie;
-		randombytes_buf(hello.message, sizeof(hello.message));
-		cr_assert_eq(exchange(fd, &hello, sizeof(hello)).refusal, REFUSAL_WRONG_KEY);
-		close(fd);
-		if (id % 50 == 0)
-			cr_assert_eq(world_ask(NULL, ref, 0, 8), 0);
-	}
-	connect_by(late, server, "socket");
-	cr_assert_eq(counters_of(server).packets_unauthentic, 300);
-	rpost_node_close(early);
-	rpost_node_close(late);
+	cr_assert_eq(knock(real_port_at(server, INADDR_LOOPBACK + 1)), 0);
+	cr_assert_eq(knock(real_port_at(server, INADDR_LOOPBACK)), -ECONNREFUSED);
 	rpost_node_close(server);
+}
+
+Test(host, a_node_that_was_given_no_address_refuses_even_those_with_its_key)
+{
+	struct rpost_node *server = real_open("127.0.0.1:0", OLD, "auto", 8);
+	struct rpost_node *client = real_open(NULL, OLD, "off", 8);
+	struct rpost_node *other = real_open(NULL, OLD, "auto", 8);
+	struct rpost_error error;
+	struct rpost_ref ref;
+	char address[64];
+
+	real_connect(client, server, "socket");
+	(void)snprintf(address, sizeof(address), "ringpost://127.0.0.1:%u/echo",
+		       client->dispatcher.device->bound.port);
+	cr_assert_eq(rpost_connect(other, address, 0, &ref, &error), -ECONNREFUSED);
+	cr_assert(strstr(error.text, "listen"), "%s", error.text);
+	cr_assert_eq(counters_of(client).peers_connected, 1);
+	rpost_node_close(other);
+	rpost_node_close(client);
+	rpost_node_close(server);
+}
+
+static uint64_t site_at(const char *listen)
+{
+	struct rpost_node *node = real_open(listen, OLD, "off", 8);
+	uint64_t site = peerings_of(node)->options.site;
+
+	rpost_node_close(node);
+	return site;
+}
+
+Test(host, a_site_outlasts_a_restart_and_differs_with_the_port_the_ip_and_the_namespace)
+{
+	real_enter_namespace();
+	const uint64_t site = site_at("127.0.0.1:7000");
+	/* It keeps the namespace, whose number could otherwise pass to the next. */
+	int fd = socket(AF_INET, SOCK_DGRAM, 0);
+
+	cr_assert_eq(site_at("127.0.0.1:7000"), site);
+	cr_assert_neq(site_at("127.0.0.1:7001"), site);
+	cr_assert_neq(site_at("127.0.0.2:7000"), site);
+	real_enter_namespace();
+	cr_assert_neq(site_at("127.0.0.1:7000"), site);
+	close(fd);
 }
 
 /* A dialler of the test's own, on a tunnel, which stops short of the confirmation. */
@@ -137,7 +126,8 @@ static uint32_t half_open_through_tunnel(const struct address *to)
 
 Test(host, shared_memory_needs_the_key_and_an_offer_without_proof_confirms_nothing)
 {
-	struct rpost_node *server = open_node(OLD, "auto", 8), *client = open_node(OLD, "auto", 8);
+	struct rpost_node *server = real_open("127.0.0.1:0", OLD, "auto", 8),
+			  *client = real_open("127.0.0.1:0", OLD, "auto", 8);
 	uint32_t offer[24] = { 2, half_open_through_tunnel(&server->dispatcher.device->bound) };
 	int fd = eventfd(0, 0);
 
@@ -150,7 +140,7 @@ Test(host, shared_memory_needs_the_key_and_an_offer_without_proof_confirms_nothi
 		usleep(1000);
 	}
 	cr_assert_eq(counters_of(server).peers_connected, 0);
-	connect_by(client, server, "shm");
+	real_connect(client, server, "shm");
 	rpost_node_close(client);
 	rpost_node_close(server);
 	close(tunnel);

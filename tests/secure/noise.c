@@ -3,6 +3,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
+#include "secure/gcm.h"
 #include "secure/noise.h"
 
 struct bytes {
@@ -24,6 +25,21 @@ static struct bytes decode(const json_t *text)
 static struct bytes field(const json_t *object, const char *name)
 {
 	return decode(json_object_get(object, name));
+}
+
+static void check_gcm(const uint8_t key[KEY_BYTES], uint64_t nonce, const struct bytes *payload,
+		      const struct bytes *expected)
+{
+	const struct clear nothing = { "", 0 };
+	struct gcm *gcm = gcm_open();
+	uint8_t bytes[256];
+
+	cr_assert(gcm && gcm_set_key(gcm, key));
+	cr_assert(gcm_encrypt(gcm, nonce, nothing, bytes, payload->at, payload->size));
+	cr_assert_eq(memcmp(bytes, expected->at, expected->size), 0);
+	cr_assert(gcm_decrypt(gcm, nonce, nothing, bytes, expected->at, payload->size));
+	cr_assert_eq(memcmp(bytes, payload->at, payload->size), 0);
+	gcm_close(gcm);
 }
 
 static void check_vector(const json_t *vector, enum cipher_kind kind)
@@ -54,6 +70,8 @@ static void check_vector(const json_t *vector, enum cipher_kind kind)
 			cr_assert(noise_read_second(&sides[0], sent, got, payload.size));
 		} else {
 			noise_split(&sides[i % 2], keys[0], keys[1]);
+			if (kind == CIPHER_AES)
+				check_gcm(keys[i % 2], i / 2 - 1, &payload, &expected);
 			cipher_set_key(&cipher, kind, keys[i % 2]);
 			cipher_encrypt(&cipher, i / 2 - 1, (struct clear){ "", 0 }, sent,
 				       payload.at, payload.size);

@@ -93,6 +93,48 @@ Test(packets, goodbyes_resets_and_refusals_from_a_stranger_end_nothing)
 	scene_expect_unharmed();
 }
 
+static struct recorded held;
+
+static bool hold_one_link(const struct recorded *packet)
+{
+	held = *packet;
+	scene.drops = NULL;
+	return true;
+}
+
+static uint32_t echoes_after_marking(const struct recorded *packet)
+{
+	uint32_t echoes = 0;
+
+	scene.taped = 0;
+	sim_network_inject(simulator_network(scene.world),
+			   &(struct datagram){ packet->bytes, packet->size, packet->from, true },
+			   &packet->to, 0);
+	scene_expect_unharmed();
+	rpost_sim_run(scene.world, 10 * MILLISECOND);
+	for (uint32_t i = 0; i < scene.taped; i++)
+		echoes += (scene.tape[i].link.flags & LINK_CONGESTED) != 0;
+	return echoes;
+}
+
+/* The mark is outside the seal, so it counts only on a packet that is authentic and new. */
+Test(packets, that_are_replayed_or_forged_carry_no_congestion_mark)
+{
+	scene_add_pair();
+	scene_connect();
+	rpost_sim_run(scene.world, MILLISECOND);
+	scene.drops = hold_one_link;
+	scene_expect_unharmed();
+	struct recorded forged = held;
+
+	forged.link.number += 100;
+	cr_assert_eq(echoes_after_marking(&forged), 0);
+	cr_assert_eq(counters_of(scene.server).packets_unauthentic, 1);
+	cr_assert_eq(echoes_after_marking(&held), 1);
+	cr_assert_eq(echoes_after_marking(&held), 0);
+	cr_assert_eq(counters_of(scene.server).packets_replayed, 1);
+}
+
 Test(packets, a_real_goodbye_is_heard_at_once)
 {
 	scene_add_pair();

@@ -92,11 +92,43 @@ Test(seal, takes_each_number_once_within_the_window_in_any_order_over_many_epoch
 	cr_assert(late > 0 && repeats > 0 && stale > 0);
 }
 
+/* The first sender uses libsodium, and the others libgcrypt. */
+Test(seal, gives_the_same_bytes_when_sped_up_at_every_size_and_over_many_epochs)
+{
+	static uint8_t plain[9000], slow[sizeof(plain) + TAG_BYTES], fast[sizeof(slow) + 8];
+	struct seal senders[] = { open_end(true, 0, 0), open_end(true, 0, 0) };
+	struct seal receiver = open_end(false, 0, 0);
+	struct sim_random random = { 1 };
+	uint64_t number = FIRST_NUMBER;
+
+	if (!(ciphers_available() & CIPHER_AES))
+		cr_skip_test("this CPU has no AES-GCM");
+	seal_speed_up(&senders[1]);
+	seal_speed_up(&receiver);
+	sim_random_fill(&random, plain, sizeof(plain));
+	for (uint32_t size = 24; size <= sizeof(plain); size += 8, number++) {
+		uint8_t *odd = fast + number % 8;
+
+		memcpy(plain + offsetof(struct link_header, number), &number, sizeof(uint32_t));
+		seal_wrap(&senders[0], number, slow, plain, size);
+		seal_wrap(&senders[1], number, odd, plain, size);
+		cr_assert_eq(memcmp(slow, odd, size + TAG_BYTES), 0, "%u bytes", size);
+		odd[SEAL_CLEAR_BYTES + sim_random_below(&random, size + 4)] ^= 1;
+		cr_assert_eq(seal_unwrap(&receiver, odd, odd, size + TAG_BYTES), -EACCES);
+		cr_assert_eq(seal_unwrap(&receiver, slow, slow, size + TAG_BYTES), (int)size);
+		cr_assert_eq(memcmp(slow, plain, size), 0);
+	}
+	cr_assert(senders[1].sending.gcm && receiver.receiving.gcm);
+	seal_close(&senders[1]);
+	seal_close(&receiver);
+}
+
 Test(seal, no_flipped_bit_passes_or_spoils_the_genuine_packet)
 {
 	struct seal sender = open_end(true, 0, 0), receiver = open_end(false, 0, 0);
 	const struct packet packet = wrap(&sender, FIRST_NUMBER);
 
+	seal_speed_up(&receiver);
 	for (size_t bit = 0; bit < 8 * sizeof(packet); bit++) {
 		struct packet altered = packet;
 
@@ -104,4 +136,5 @@ Test(seal, no_flipped_bit_passes_or_spoils_the_genuine_packet)
 		cr_assert_lt(unwrap(&receiver, altered), 0);
 	}
 	cr_assert_eq(unwrap(&receiver, packet), PLAIN);
+	seal_close(&receiver);
 }
