@@ -20,6 +20,7 @@ threads = dependency('threads')
 liburing = dependency('liburing', version: '>= 2.3')
 libsodium = dependency('libsodium')
 libgcrypt = dependency('libgcrypt')
+inih = dependency('inih')
 libdpdk = dependency('libdpdk', version: '>= 22.11', required: wanted['dpdk'], include_type: 'system')
 criterion = dependency('criterion', required: wanted['tests'], include_type: 'system')
 
@@ -42,13 +43,14 @@ engine_sources = []
 driver_sources = []
 dpdk_sources = []
 subdir('engine')
+subdir('engine/config')
 subdir('drivers/socket')
 subdir('drivers/uring')
 subdir('drivers/shm')
 subdir('drivers/dpdk')
 subdir('drivers/sim')
 
-library_dependencies = [threads, liburing, libsodium, libgcrypt, cc.find_library('dl')]
+library_dependencies = [threads, liburing, libsodium, libgcrypt, inih, cc.find_library('dl')]
 library = both_libraries(
   'ringpost',
   engine_sources + driver_sources,

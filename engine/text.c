@@ -7,8 +7,22 @@
 #include "error.h"
 
 struct unit {
-	const char *suffix;
-	uint64_t scale;
+	const char *names; /* with "|" between them */
+	uint64_t scale;	   /* 0 if people disagree on it */
+};
+
+struct decimal {
+	uint64_t whole;
+	uint64_t fraction;
+	uint64_t divisor;  /* of the fraction */
+	bool is_ambiguous; /* such as 1,500 */
+};
+
+enum reading {
+	READ_DONE,
+	READ_WRONG,
+	READ_AMBIGUOUS_COMMA,
+	READ_AMBIGUOUS_UNIT,
 };
 
 const char *name_fault(const char *name, size_t size, size_t size_max)
@@ -47,65 +61,118 @@ static const char *read_digits(const char *at, uint64_t *value)
 	return at;
 }
 
-/* A decimal number and one of `units`. strtod() would follow the application's locale. */
-static bool read_quantity(const char *text, const struct unit *units, uint64_t *value)
+/* strtod() would follow the application's locale. Returns where the number ends, or NULL. */
+static const char *read_decimal(const char *at, struct decimal *number)
 {
-	uint64_t whole;
-	uint64_t fraction = 0;
-	uint64_t divisor = 1;
-	const char *at = read_digits(skip_spaces(text), &whole);
+	*number = (struct decimal){ .divisor = 1 };
+	if (*at != '.')
+		at = read_digits(at, &number->whole);
+	if (!at || (*at != '.' && *at != ','))
+		return at;
+	const char *first = at + 1;
+	const char *end = read_digits(first, &number->fraction);
 
-	if (at && *at == '.') {
-		const char *first = at + 1;
+	if (!end || end - first > 8)
+		return NULL;
+	number->is_ambiguous = *at == ',' && end - first == 3 && number->whole > 0;
+	for (; first < end; first++)
+		number->divisor *= 10;
+	return end;
+}
 
-		at = read_digits(first, &fraction);
-		if (!at || at - first > 8)
-			return false;
-		for (; first < at; first++)
-			divisor *= 10;
-	}
-	if (!at)
+static bool is_one_of(const char *text, const char *words)
+{
+	text = skip_spaces(text);
+	size_t size = strcspn(text, " \t");
+
+	if (*skip_spaces(text + size))
 		return false;
-	at = skip_spaces(at);
-	for (; units->suffix; units++) {
-		size_t length = strlen(units->suffix);
-
-		if (strncasecmp(at, units->suffix, length) != 0 || *skip_spaces(at + length))
-			continue;
-		if (units->scale == 1 && divisor > 1)
+	for (size_t length;; words += length + 1) {
+		length = strcspn(words, "|");
+		if (length == size && strncasecmp(text, words, size) == 0)
+			return true;
+		if (!words[length])
 			return false;
-		return !__builtin_mul_overflow(whole, units->scale, value) &&
-		       !__builtin_add_overflow(*value, fraction * units->scale / divisor, value);
 	}
-	return false;
+}
+
+/* A decimal number and one of `units`. */
+static enum reading read_quantity(const char *text, const struct unit *units, uint64_t *value)
+{
+	struct decimal number;
+	const char *at = read_decimal(skip_spaces(text), &number);
+
+	if (!at)
+		return READ_WRONG;
+	while (units->names && !is_one_of(at, units->names))
+		units++;
+	if (!units->names)
+		return READ_WRONG;
+	if (units->scale == 0)
+		return READ_AMBIGUOUS_UNIT;
+	if (number.is_ambiguous)
+		return READ_AMBIGUOUS_COMMA;
+	if (units->scale == 1 && number.divisor > 1)
+		return READ_WRONG;
+	/* In two parts, since a fraction of an hour in nanoseconds would overflow. */
+	uint64_t part = number.fraction * (units->scale / number.divisor) +
+			number.fraction * (units->scale % number.divisor) / number.divisor;
+
+	return __builtin_mul_overflow(number.whole, units->scale, value) ||
+			       __builtin_add_overflow(*value, part, value)
+		       ? READ_WRONG
+		       : READ_DONE;
+}
+
+static int refuse_comma(const char *text, struct rpost_error *error)
+{
+	return fail(error, -EINVAL,
+		    "the comma in \"%.80s\" could mark thousands or decimals; leave it out, or "
+		    "write a point",
+		    text);
 }
 
 int rpost_parse_duration(const char *text, uint64_t *duration_ns, struct rpost_error *error)
 {
+	/* The micro sign, and the Greek letter that looks the same. */
 	static const struct unit units[] = {
-		{ "ns", 1 },	   { "us", 1000 },	{ "\xc2\xb5s", 1000 },
-		{ "ms", 1000000 }, { "s", 1000000000 }, { "min", 60000000000 },
+		{ "ns|nsec", 1 },
+		{ "us|usec|\u00b5s|\u03bcs", 1000 },
+		{ "ms|msec", 1000000 },
+		{ "s|sec|secs|second|seconds", 1000000000 },
+		{ "min|mins|minute|minutes", 60000000000 },
+		{ "h|hour|hours", 3600000000000 },
 		{ NULL, 0 },
 	};
+	enum reading reading = read_quantity(text, units, duration_ns);
 
-	if (read_quantity(text, units, duration_ns))
+	if (reading == READ_DONE)
 		return 0;
-	return fail(
-		error, -EINVAL,
-		"\"%.80s\" is not a duration; write a number and a unit (ns, us, ms, s or min), "
-		"such as 250us or 1.5s",
-		text);
+	if (reading == READ_AMBIGUOUS_COMMA)
+		return refuse_comma(text, error);
+	return fail(error, -EINVAL,
+		    "\"%.80s\" is not a duration; write a number and a unit (ns, us, ms, s, min or "
+		    "h), such as 250us or 1.5s",
+		    text);
 }
 
 int rpost_parse_size(const char *text, uint64_t *bytes, struct rpost_error *error)
 {
 	static const struct unit units[] = {
-		{ "", 1 },	    { "B", 1 },		{ "KiB", 1 << 10 },
-		{ "MiB", 1 << 20 }, { "GiB", 1 << 30 }, { NULL, 0 },
+		{ "|B|byte|bytes", 1 }, { "KiB|Ki", 1 << 10 },	 { "MiB|Mi", 1 << 20 },
+		{ "GiB|Gi", 1 << 30 },	{ "K|KB|M|MB|G|GB", 0 }, { NULL, 0 },
 	};
+	enum reading reading = read_quantity(text, units, bytes);
 
-	if (read_quantity(text, units, bytes))
+	if (reading == READ_DONE)
 		return 0;
+	if (reading == READ_AMBIGUOUS_COMMA)
+		return refuse_comma(text, error);
+	if (reading == READ_AMBIGUOUS_UNIT)
+		return fail(error, -EINVAL,
+			    "\"%.80s\" could count in 1000s or in 1024s; write KiB, MiB or GiB for "
+			    "1024s, or whole bytes",
+			    text);
 	return fail(error, -EINVAL,
 		    "\"%.80s\" is not a size; write whole bytes, or a number and KiB, MiB or GiB, "
 		    "such as 4096 or 16MiB",
@@ -121,7 +188,7 @@ int parse_count(const char *text, uint64_t *count, struct rpost_error *error)
 	return fail(error, -EINVAL, "\"%.80s\" is not a whole number; write digits only", text);
 }
 
-int parse_cpus(const char *text, uint16_t cpus[], uint32_t room, struct rpost_error *error)
+int rpost_parse_cpus(const char *text, uint16_t cpus[], uint32_t room, struct rpost_error *error)
 {
 	cpu_set_t seen;
 	uint32_t count = 0;

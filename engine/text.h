@@ -20,9 +20,6 @@ const char *name_fault(const char *name, size_t size, size_t size_max);
 
 int parse_count(const char *text, uint64_t *count, struct rpost_error *error);
 
-/* Stores the CPUs of a list such as "0,2-3" in the order given, and returns how many. */
-int parse_cpus(const char *text, uint16_t cpus[], uint32_t room, struct rpost_error *error);
-
 /* host.c. HOST is an IPv4 address, or an IPv6 one in brackets. With `resolve` it may be a name, and
  * the call may block: -EHOSTUNREACH if that is unknown. A name's addresses alternate between the
  * families, IPv4 first. */

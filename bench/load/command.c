@@ -174,22 +174,12 @@ static int resolve_host(struct rpost_node *node, struct request *request)
 	return EXIT_DONE;
 }
 
-/* As the node counts them. It refuses a list that is not like "0,2-3" before this count is used. */
+/* As the node counts them. */
 static uint32_t count_shared_cores(const struct rpost_node_options *options)
 {
-	uint32_t count = 0;
-
 	if (options->shared_cores)
 		return options->shared_cores == RPOST_NONE ? 1 : options->shared_cores;
-	for (const char *next = options->cpus; next; next = strchr(next, ',')) {
-		char *end;
-		unsigned long first = strtoul(next + (*next == ','), &end, 10);
-
-		end += strspn(end, " \t");
-		count += (uint32_t)(*end == '-' ? strtoul(end + 1, &end, 10) - first : 0) + 1;
-		next = end;
-	}
-	return count ? count : 1;
+	return options->cpus ? node_flags_cpu_count(options) : 1;
 }
 
 static int make_plan(struct request *request, int operand_count, char *operands[])
@@ -270,10 +260,13 @@ int load_main(int argc, char *argv[])
 	int status = parse_flags(argc, argv, &request);
 
 	if (status == EXIT_DONE && request.help) {
-		printf("%s%s", help, node_flags_help);
-		return EXIT_DONE;
-	}
-	if (status == EXIT_DONE)
+		fputs(help, stdout);
+		node_flags_help(stdout);
+	} else if (status == EXIT_DONE) {
 		status = make_plan(&request, argc - optind, argv + optind);
-	return status == EXIT_DONE ? execute(&request) : status;
+		if (status == EXIT_DONE)
+			status = execute(&request);
+	}
+	rpost_node_options_release(&request.options);
+	return status;
 }

@@ -26,6 +26,7 @@
 
 #include "ringpost/base.h"
 #include "ringpost/channel.h"
+#include "ringpost/config.h"
 #include "ringpost/core.h"
 #include "ringpost/endpoint.h"
 #include "ringpost/future.h"

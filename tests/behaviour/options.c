@@ -14,9 +14,7 @@ NodeTest(options, durations_are_read_as_people_write_them)
 		{ "7ns", 7 },		{ "250us", 250000 },	 { "500ms", 500000000 },
 		{ "1.5s", 1500000000 }, { " 2 s ", 2000000000 }, { "2min", 120000000000 }
 	};
-	const char *bad[] = {
-		"", "5", "s", "-1s", "1,5s", "1.5.1s", "2m", "1e3s", "99999999999min"
-	};
+	const char *bad[] = { "", "5", "s", "-1s", "1.5.1s", "2m", "1e3s", "99999999999min" };
 	uint64_t value;
 
 	for (size_t i = 0; i < COUNT_OF(good); i++) {
@@ -81,7 +79,7 @@ NodeTest(options, each_field_is_set_by_its_own_name)
 	for (size_t i = 0; i < COUNT_OF(strings); i++) {
 		CHECK_OK(
 			rpost_node_options_set(&options, strings[i].key, strings[i].value, &error));
-		CHECK(*strings[i].field == strings[i].value);
+		cr_assert_str_eq(*strings[i].field, strings[i].value);
 	}
 	EXPECT_SET(shared_cores, "2", 2);
 	EXPECT_SET(shared_cores, "0", RPOST_NONE);
@@ -96,6 +94,7 @@ NodeTest(options, each_field_is_set_by_its_own_name)
 	EXPECT_KEY("linger", linger_ns, "1min", RPOST_SECONDS(60));
 	EXPECT_SET(prefix_length, "16", 16);
 	cr_assert_str_eq(error.text, "");
+	rpost_node_options_release(&options);
 }
 
 NodeTest(options, an_unknown_key_is_named_as_plain_text)
@@ -121,6 +120,7 @@ static int open_with(const char *key, const char *value)
 		status = rpost_node_open(&options, &node, &error);
 	if (status == 0)
 		CHECK_OK(rpost_node_close(node));
+	rpost_node_options_release(&options);
 	return status;
 }
 

@@ -17,10 +17,9 @@ void check_equal(int64_t actual, int64_t expected, const char *text, const char 
 			       expected);
 }
 
-/* The options point into the text, so they last until this thread's next call. */
 struct rpost_node_options options_from(const char *settings)
 {
-	static _Thread_local char text[512];
+	char text[512];
 	struct rpost_node_options options = RPOST_NODE_OPTIONS_INIT;
 	struct rpost_error error;
 	char *rest;
@@ -59,6 +58,7 @@ static struct host open_host(const char *settings, bool is_lent)
 	int status = is_lent ? rpost_node_open_lent(&options, &host.node, &host.core, &error)
 			     : rpost_node_open(&options, &host.node, &error);
 
+	rpost_node_options_release(&options);
 	if ((status == -EPERM || status == -ENOSYS) && strstr(settings, "driver=uring"))
 		cr_skip_test("io_uring is not allowed here: %s", error.text);
 	if (status != 0)

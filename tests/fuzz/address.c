@@ -131,6 +131,17 @@ static void check_ref(const char *text)
 	REQUIRE(rpost_sim_close(sim) == 0);
 }
 
+static void check_made(const struct settings *settings)
+{
+	const char *advertise = settings->options.advertise;
+
+	check_address(&settings->device.bind);
+	REQUIRE(settings->device.datagram_max >= DATAGRAM_MIN &&
+		settings->device.datagram_max <= DATAGRAM_MAX);
+	REQUIRE(settings->plan.cpu_count < CORES_MAX && settings->plan.shared_count < CORES_MAX);
+	REQUIRE(!advertise || strlen(advertise) < RPOST_NODE_ADDRESS_SIZE - strlen(ADDRESS_SCHEME));
+}
+
 /* Lines of KEY=VALUE. */
 static void check_settings(char *text)
 {
@@ -145,14 +156,9 @@ static void check_settings(char *text)
 		if (value && !is_accepted(rpost_node_options_set(&options, key, value, &error)))
 			REQUIRE(memcmp(before, (const uint8_t *)&options, sizeof(before)) == 0);
 	}
-	if (!is_accepted(settings_make(&options, &settings, &error)))
-		return;
-	check_address(&settings.device.bind);
-	REQUIRE(settings.device.datagram_max >= DATAGRAM_MIN &&
-		settings.device.datagram_max <= DATAGRAM_MAX);
-	REQUIRE(settings.plan.cpu_count < CORES_MAX && settings.plan.shared_count < CORES_MAX);
-	REQUIRE(!options.advertise ||
-		strlen(options.advertise) < RPOST_NODE_ADDRESS_SIZE - strlen(ADDRESS_SCHEME));
+	if (is_accepted(settings_make(&options, &settings, &error)))
+		check_made(&settings);
+	rpost_node_options_release(&options);
 }
 
 void fuzz_one(struct input input)

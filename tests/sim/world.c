@@ -73,6 +73,7 @@ struct rpost_node *world_add(struct rpost_sim *world, const char *listen, uint32
 			     "%s", error.text);
 	cr_assert_eq(rpost_sim_add_node(world, &options, queues, &node, &error), 0, "%s",
 		     error.text);
+	rpost_node_options_release(&options);
 	return node;
 }
 

@@ -65,11 +65,22 @@ static const struct command commands[] = {
 	{ "tell", tell_flags, true, command_tell },
 };
 
-static int show(const char *first, const char *second)
+static int finish_output(void)
 {
-	if (printf("%s%s", first, second) < 0 || fflush(stdout) != 0)
-		return stdout_report(-errno);
-	return EXIT_DONE;
+	return fflush(stdout) != 0 || ferror(stdout) ? stdout_report(-errno) : EXIT_DONE;
+}
+
+static int show_help(void)
+{
+	fputs(usage, stdout);
+	node_flags_help(stdout);
+	return finish_output();
+}
+
+static int show_version(void)
+{
+	puts("ringpost " VERSION);
+	return finish_output();
 }
 
 static int take_operands(const struct command *command, int count, char *operands[],
@@ -105,22 +116,31 @@ static int take_operands(const struct command *command, int count, char *operand
 	return EXIT_DONE;
 }
 
-static int run(const struct command *command, int argc, char *argv[])
+static int parse_and_run(const struct command *command, int argc, char *argv[],
+			 struct request *request)
 {
-	struct request request = { .options = node_flags_defaults() };
 	int flag;
 
-	while ((flag = node_flags_next(argc, argv, command->flags, &request.options)) > 0) {
+	while ((flag = node_flags_next(argc, argv, command->flags, &request->options)) > 0) {
 		if (flag == FLAG_HELP)
-			return show(usage, node_flags_help);
-		request.dedicated |= flag == FLAG_DEDICATED;
-		request.lines |= flag == FLAG_LINES;
+			return show_help();
+		request->dedicated |= flag == FLAG_DEDICATED;
+		request->lines |= flag == FLAG_LINES;
 	}
 	if (flag == NODE_FLAGS_WRONG)
 		return EXIT_USAGE;
-	int outcome = take_operands(command, argc - optind, argv + optind, &request);
+	int outcome = take_operands(command, argc - optind, argv + optind, request);
 
-	return outcome == EXIT_DONE ? command->run(&request) : outcome;
+	return outcome == EXIT_DONE ? command->run(request) : outcome;
+}
+
+static int run(const struct command *command, int argc, char *argv[])
+{
+	struct request request = { .options = node_flags_defaults() };
+	int outcome = parse_and_run(command, argc, argv, &request);
+
+	rpost_node_options_release(&request.options);
+	return outcome;
 }
 
 static int keygen(int argc, char *argv[])
@@ -129,7 +149,7 @@ static int keygen(int argc, char *argv[])
 	int first = argc > 1 && strcmp(argv[1], "--") == 0 ? 2 : 1;
 
 	if (argc > 1 && (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0))
-		return show(usage, node_flags_help);
+		return show_help();
 	if (argc != first + 1 || (first == 1 && argv[1][0] == '-'))
 		return report(
 			EXIT_USAGE,
@@ -147,9 +167,9 @@ int main(int argc, char *argv[])
 	if (argc < 2)
 		return report(EXIT_USAGE, "name a command: serve, ask, tell or keygen; see --help");
 	if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0)
-		return show(usage, node_flags_help);
+		return show_help();
 	if (strcmp(argv[1], "--version") == 0)
-		return show("ringpost " VERSION, "\n");
+		return show_version();
 	if (strcmp(argv[1], "keygen") == 0)
 		return keygen(argc - 1, argv + 1);
 	for (size_t i = 0; i < sizeof(commands) / sizeof(commands[0]); i++)

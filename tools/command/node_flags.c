@@ -1,27 +1,99 @@
 /* Turns node flags into node options. The library owns the keys and the meaning of their values. */
 #include "node_flags.h"
 
-#include <stdio.h>
+#include <assert.h>
+#include <sched.h>
 #include <string.h>
 
-#define KEY_SIZE 128
+#define FLAGS_MAX 128
+#define NAME_SIZE 64
+#define HELP_INDENT 25
+#define HELP_WIDTH 100
 
-const char node_flags_help[] =
-	"Node flags:\n"
-	"  --driver NAME         auto (default), uring, socket or dpdk\n"
-	"  --listen HOST:PORT    where to accept peers; port 0 picks a free one.\n"
-	"                        On dpdk, HOST is the IPv4 address that the port takes\n"
-	"  --key-file FILE       admit only nodes with this cluster key, and encrypt every packet\n"
-	"  --cpus LIST           pin cores to these CPUs, such as 0,2-3\n"
-	"  --idle POLICY         spin or adaptive (default, but for dpdk and dedicated cores)\n"
-	"  --timeout TIME        of asks, lookups and flushes, such as 500ms (default 10s)\n"
-	"  --mtu BYTES           the largest IP packet to send (default 1428)\n"
-	"  --dpdk-device DEVICE  a PCI address or a vdev string\n"
-	"  --prefix-length BITS  dpdk: of the subnet (default 24)\n"
-	"  --gateway IP          dpdk: the router for other subnets\n"
-	"  --verbose             also show what the node notes, such as what its device offers\n"
-	"  --set KEY=VALUE       any setting, such as shm=off, message_max=64MiB, advertise,\n"
-	"                        shared_cores or eal_args\n";
+enum {
+	FLAG_CONFIG = 0x1000,
+	FLAG_SET,
+	FLAG_UNSET,
+	FLAG_VERBOSE,
+	FLAG_SETTING, /* plus the setting's index */
+};
+
+/* A command's own flags and the node's, for getopt_long(). */
+struct flags {
+	struct option table[FLAGS_MAX + 1];
+	char names[FLAGS_MAX][NAME_SIZE];
+	size_t count;
+};
+
+static void name_flag(const char *key, char name[NAME_SIZE])
+{
+	snprintf(name, NAME_SIZE, "%s", key);
+	for (char *at = name; (at = strchr(at, '_'));)
+		*at = '-';
+}
+
+static void add_flag(struct flags *flags, const char *key, int has_arg, int value)
+{
+	assert(flags->count < FLAGS_MAX);
+	name_flag(key, flags->names[flags->count]);
+	flags->table[flags->count] =
+		(struct option){ flags->names[flags->count], has_arg, NULL, value };
+	flags->count++;
+}
+
+static void gather_flags(const struct option *own, struct flags *flags)
+{
+	const struct rpost_setting *setting;
+
+	for (; own->name; own++)
+		add_flag(flags, own->name, own->has_arg, own->val);
+	add_flag(flags, "config", required_argument, FLAG_CONFIG);
+	add_flag(flags, "set", required_argument, FLAG_SET);
+	add_flag(flags, "unset", required_argument, FLAG_UNSET);
+	add_flag(flags, "verbose", no_argument, FLAG_VERBOSE);
+	for (size_t i = 0; (setting = rpost_setting_at(i)); i++)
+		add_flag(flags, setting->key, required_argument, FLAG_SETTING + (int)i);
+}
+
+static void print_help(FILE *out, const char *key, const char *value_name, const char *text)
+{
+	char name[NAME_SIZE];
+
+	name_flag(key, name);
+	int column = fprintf(out, "  --%s %s", name, value_name);
+
+	for (int length; *text; text += length + (text[length] == ' ')) {
+		length = (int)strcspn(text, " ");
+		if (column + 1 + length > HELP_WIDTH) {
+			fputc('\n', out);
+			column = 0;
+		}
+		column += fprintf(out, "%*s%.*s", column < HELP_INDENT ? HELP_INDENT - column : 1,
+				  "", length, text);
+	}
+	fputc('\n', out);
+}
+
+void node_flags_help(FILE *out)
+{
+	const struct rpost_setting *setting;
+
+	fputs("Node flags:\n", out);
+	print_help(out, "config", "FILE",
+		   "read settings from an INI file. Flags win over files, and a later file over an "
+		   "earlier one");
+	print_help(out, "set", "KEY=VALUE", "the same as --KEY VALUE");
+	print_help(out, "unset", "KEY", "use the default, whatever a file says");
+	print_help(out, "verbose", "",
+		   "also show what the node notes, such as what its device offers");
+	for (size_t i = 0; (setting = rpost_setting_at(i)); i++) {
+		char text[512];
+
+		snprintf(text, sizeof(text), "%s (%s; default: %s)", setting->summary,
+			 setting->allowed, setting->by_default);
+		print_help(out, setting->key, setting->value_name, text);
+	}
+}
 
 struct rpost_node_options node_flags_defaults(void)
 {
@@ -31,28 +103,31 @@ struct rpost_node_options node_flags_defaults(void)
 	return options;
 }
 
-static int set_option(struct rpost_node_options *options, const char *name, size_t name_length,
-		      const char *value)
+static bool succeeded(int status, const struct rpost_error *error)
 {
-	struct rpost_error error;
-	char key[KEY_SIZE];
-
-	snprintf(key, sizeof(key), "%.*s", (int)name_length, name);
-	for (char *dash = key; (dash = strchr(dash, '-'));)
-		*dash = '_';
-	int status = rpost_node_options_set(options, key, value, &error);
-
-	return status < 0 ? report_error(status, &error) : EXIT_DONE;
+	if (status < 0)
+		report(EXIT_USAGE, "%s", error->text);
+	return status == 0;
 }
 
-static int set_pair(struct rpost_node_options *options, const char *pair)
+static bool set(struct rpost_node_options *options, const char *key, const char *value)
+{
+	struct rpost_error error;
+
+	return succeeded(rpost_node_options_set(options, key, value, &error), &error);
+}
+
+static bool set_pair(struct rpost_node_options *options, const char *pair)
 {
 	const char *equals = strchr(pair, '=');
+	char key[NAME_SIZE];
 
-	if (!equals || equals == pair)
-		return report(EXIT_USAGE, "--set got \"%.80s\"; write KEY=VALUE, such as shm=off",
-			      pair);
-	return set_option(options, pair, (size_t)(equals - pair), equals + 1);
+	if (!equals || equals == pair) {
+		report(EXIT_USAGE, "--set got \"%.80s\"; write KEY=VALUE, such as shm=off", pair);
+		return false;
+	}
+	snprintf(key, sizeof(key), "%.*s", (int)(equals - pair), pair);
+	return set(options, key, equals + 1);
 }
 
 /* getopt_long() leaves in optopt a known long flag's value, an unknown short flag, or zero. `word`
@@ -77,31 +152,55 @@ static void report_refused(int flag, const char *word, const struct option table
 		report(EXIT_USAGE, "unknown or ambiguous flag %.80s; see --help", word);
 }
 
-int node_flags_next(int argc, char *argv[], const struct option table[],
+/* A second pass over the words, once every file has been read. */
+static bool take_settings(int argc, char *argv[], const struct option table[],
+			  struct rpost_node_options *options)
+{
+	bool is_right = true;
+
+	optind = 0;
+	for (int flag; is_right && (flag = getopt_long(argc, argv, ":h", table, NULL)) != -1;) {
+		if (flag == FLAG_SET)
+			is_right = set_pair(options, optarg);
+		else if (flag == FLAG_UNSET)
+			is_right = set(options, optarg, NULL);
+		else if (flag >= FLAG_SETTING)
+			is_right =
+				set(options, rpost_setting_at((size_t)(flag - FLAG_SETTING))->key,
+				    optarg);
+	}
+	return is_right;
+}
+
+int node_flags_next(int argc, char *argv[], const struct option own_flags[],
 		    struct rpost_node_options *options)
 {
-	for (int status = EXIT_DONE; status == EXIT_DONE;) {
-		int index = 0;
-		int flag = getopt_long(argc, argv, ":h", table, &index);
+	struct flags flags = { 0 };
+	struct rpost_error error;
 
-		if (flag == -1)
-			return NODE_FLAGS_DONE;
+	gather_flags(own_flags, &flags);
+	for (int flag; (flag = getopt_long(argc, argv, ":h", flags.table, NULL)) != -1;) {
 		if (flag == ':' || flag == '?') {
-			report_refused(flag, argv[optind - 1], table);
-			break;
+			report_refused(flag, argv[optind - 1], flags.table);
+			return NODE_FLAGS_WRONG;
 		}
-		if (flag < NODE_FLAG_NAMED)
+		if (flag < FLAG_CONFIG)
 			return flag;
-		const char *name = table[index].name;
-
-		if (flag == NODE_FLAG_VERBOSE)
+		if (flag == FLAG_VERBOSE)
 			options->on_log = report_log_verbosely;
-		else if (flag == NODE_FLAG_SET)
-			status = set_pair(options, optarg);
-		else
-			status = set_option(options, name, strlen(name), optarg);
+		if (flag == FLAG_CONFIG &&
+		    !succeeded(rpost_node_options_load(options, optarg, &error), &error))
+			return NODE_FLAGS_WRONG;
 	}
-	return NODE_FLAGS_WRONG;
+	return take_settings(argc, argv, flags.table, options) ? NODE_FLAGS_DONE : NODE_FLAGS_WRONG;
+}
+
+uint32_t node_flags_cpu_count(const struct rpost_node_options *options)
+{
+	uint16_t cpus[CPU_SETSIZE];
+	int count = options->cpus ? rpost_parse_cpus(options->cpus, cpus, CPU_SETSIZE, NULL) : 0;
+
+	return count < 0 ? 0 : (uint32_t)count;
 }
 
 int node_flags_open(const struct rpost_node_options *options, struct rpost_node **node)

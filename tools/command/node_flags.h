@@ -1,44 +1,25 @@
-/* The flags that set up a node, shared by every command that opens one:
+/* The flags that set up a node, shared by every command that opens one. There is one for each of
+ * the library's settings, and --config, --set, --unset and --verbose.
  *
- *	static const struct option table[] = { { "lines", no_argument, NULL, 'l' }, NODE_FLAGS_END
- *}; struct rpost_node_options options = node_flags_defaults();
+ *	struct rpost_node_options options = node_flags_defaults();
  *
- *	while ((flag = node_flags_next(argc, argv, table, &options)) > 0)
+ *	while ((flag = node_flags_next(argc, argv, own_flags, &options)) > 0)
  *		...the command's own flags, with optarg...
- *	if (flag == NODE_FLAGS_WRONG)
- *		return EXIT_USAGE;
- *	...the operands are argv[optind] onwards...
+ *	if (flag == NODE_FLAGS_DONE)
+ *		...the operands are argv[optind] onwards...
+ *	rpost_node_options_release(&options);
  */
 #pragma once
 
 #include <getopt.h>
+#include <stdio.h>
 
 #include "report.h"
 #include "ringpost.h"
 
-/* A command's own flags take values from 1 to just below these. */
-enum {
-	NODE_FLAG_NAMED = 0x1000,
-	NODE_FLAG_SET = 0x2000,
-	NODE_FLAG_VERBOSE,
-};
-
-/* Ends a getopt_long() table. A flag's name, with "_" for "-", is its option's key. */
+/* Ends a command's getopt_long() table, whose flags take values from 1 to 0xfff. */
 /* clang-format off */
-#define NODE_FLAGS_END                                                     \
-	{ "driver",        required_argument, NULL, NODE_FLAG_NAMED },     \
-	{ "listen",        required_argument, NULL, NODE_FLAG_NAMED + 1 }, \
-	{ "cpus",          required_argument, NULL, NODE_FLAG_NAMED + 2 }, \
-	{ "idle",          required_argument, NULL, NODE_FLAG_NAMED + 3 }, \
-	{ "timeout",       required_argument, NULL, NODE_FLAG_NAMED + 4 }, \
-	{ "mtu",           required_argument, NULL, NODE_FLAG_NAMED + 5 }, \
-	{ "dpdk-device",   required_argument, NULL, NODE_FLAG_NAMED + 6 }, \
-	{ "prefix-length", required_argument, NULL, NODE_FLAG_NAMED + 7 }, \
-	{ "gateway",       required_argument, NULL, NODE_FLAG_NAMED + 8 }, \
-	{ "key-file",      required_argument, NULL, NODE_FLAG_NAMED + 9 }, \
-	{ "set",           required_argument, NULL, NODE_FLAG_SET },       \
-	{ "verbose",       no_argument,       NULL, NODE_FLAG_VERBOSE },   \
-	{ NULL,            0,                 NULL, 0 }
+#define NODE_FLAGS_END { NULL, 0, NULL, 0 }
 /* clang-format on */
 
 enum {
@@ -46,17 +27,20 @@ enum {
 	NODE_FLAGS_WRONG = -1,
 };
 
-/* The "Node flags:" part of a --help text. */
-extern const char node_flags_help[];
+/* Writes the "Node flags:" part of a --help text. */
+void node_flags_help(FILE *out);
 
 /* The library's defaults, and a log on stderr. */
 struct rpost_node_options node_flags_defaults(void);
 
-/* Runs getopt_long(), puts node flags in `options`, and returns the next of the command's own, or
- * NODE_FLAGS_DONE, or NODE_FLAGS_WRONG once it has said what is wrong. -h is returned as 'h'.
- * `options` keeps pointers into `argv`. */
-int node_flags_next(int argc, char *argv[], const struct option table[],
+/* Runs getopt_long() and returns the next of the command's own flags, with -h as 'h'; or
+ * NODE_FLAGS_WRONG once it has said what is wrong; or NODE_FLAGS_DONE, and then `options` holds the
+ * settings of each --config file in turn, and over them those of the flags. */
+int node_flags_next(int argc, char *argv[], const struct option own_flags[],
 		    struct rpost_node_options *options);
+
+/* How many CPUs the setting `cpus` names. */
+uint32_t node_flags_cpu_count(const struct rpost_node_options *options);
 
 /* Opens the node and returns an exit status, having reported any failure. */
 int node_flags_open(const struct rpost_node_options *options, struct rpost_node **node);

@@ -1,7 +1,6 @@
 /* `ringpost serve`: a node with the endpoints echo, sink and print. The main thread only waits for
  * a signal, and then sees the node and stdout drained. */
 #include <inttypes.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,32 +27,12 @@ static int sink(struct rpost_endpoint *self, const struct rpost_message *message
 	return message->is_ask ? rpost_reply(message, "", 0) : 0;
 }
 
-/* Only counts: the library refuses a list that is wrong. */
-static uint32_t count_cpus(const char *list)
-{
-	uint32_t count = 0;
-
-	for (const char *item = list; item;) {
-		char *end;
-		unsigned long first = strtoul(item, &end, 10);
-
-		end += strspn(end, " \t");
-		unsigned long last = *end == '-' ? strtoul(end + 1, &end, 10) : first;
-
-		if (first <= last && last < CPU_SETSIZE)
-			count += (uint32_t)(last - first + 1);
-		item = strchr(end, ',');
-		item = item ? item + 1 : NULL;
-	}
-	return count;
-}
-
 /* Keeps one of the named CPUs for echo. With only one, echo's core also polls the device. */
 static void leave_cpu_for_echo(struct rpost_node_options *options)
 {
 	if (!options->cpus || options->shared_cores != 0)
 		return;
-	uint32_t count = count_cpus(options->cpus);
+	uint32_t count = node_flags_cpu_count(options);
 
 	options->shared_cores = count > 1 ? count - 1 : RPOST_NONE;
 }

@@ -35,6 +35,7 @@ struct rpost_key {
  * the limits. */
 struct rpost_node_options {
 	size_t struct_size;
+	void *copies;	       /* private: see rpost_node_options_release() */
 	const char *name;      /* default "ringpost" */
 	const char *listen;    /* "HOST:PORT"; port 0 picks a free one. Default: accept no peers */
 	const char *advertise; /* "HOST:PORT" that peers should dial. Default: the bound one */
@@ -86,16 +87,6 @@ struct rpost_node_options {
 	uint64_t capture_max; /* the bytes at which that file is ended. Default 1 GiB */
 };
 #define RPOST_NODE_OPTIONS_INIT RPOST_SIZED_(rpost_node_options)
-
-/* Sets one option from text, such as ("liveness", "500ms") or ("message_max", "64MiB"). "0" means
- * none where that is allowed. A string option keeps `value` itself, which must last until
- * rpost_node_open() returns. -EINVAL. */
-int rpost_node_options_set(struct rpost_node_options *options, const char *key, const char *value,
-			   struct rpost_error *error);
-
-/* Parse "250us", "1.5s" (ns, us, ms, s, min) and "4096", "16MiB" (B, KiB, MiB, GiB). -EINVAL. */
-int rpost_parse_duration(const char *text, uint64_t *duration_ns, struct rpost_error *error);
-int rpost_parse_size(const char *text, uint64_t *bytes, struct rpost_error *error);
 
 /* Starts a node's threads and opens its device. `options` may be NULL. -EINVAL for an option that
  * is wrong in itself; otherwise what the system said, such as -EADDRINUSE or -ENODEV. */

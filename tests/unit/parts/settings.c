@@ -9,6 +9,7 @@ static struct rpost_error error;
 
 static void reset(void)
 {
+	rpost_node_options_release(&options);
 	options = RPOST_NODE_OPTIONS_INIT;
 }
 
@@ -77,8 +78,8 @@ Test(settings, each_limit_is_taken_and_one_past_it_is_refused)
 		{ "shared_cores", "255", "256", "choose 0 to 255" },
 		{ "message_max", "1GiB", "1073741825", "choose 1 byte to 1GiB" },
 		{ "timeout", "1ns", "0s", "at least 1ns" },
-		{ "liveness", "10ms", "9999999ns", "choose 10ms to 1440min" },
-		{ "liveness", "1440min", "86401s", "choose 10ms to 1440min" },
+		{ "liveness", "10ms", "9999999ns", "choose 10ms to 24h" },
+		{ "liveness", "24h", "86401s", "choose 10ms to 24h" },
 		{ "prefix_length", "32", "33", "choose 1 to 32" },
 	};
 
@@ -93,7 +94,7 @@ Test(settings, each_limit_is_taken_and_one_past_it_is_refused)
 
 Test(settings, a_wrong_key_or_value_names_the_right_ones)
 {
-	expect_refusal(set("lissen", "x"), &error, "key", "choose one of name, listen, ");
+	expect_refusal(set("lissen", "x"), &error, "key", "the nearest is listen, among name, ");
 	expect_refusal(set("", "x"), &error, "key", ", prefix_length");
 	expect_refusal(set("driver", "sock"), &error, "driver", "auto, socket, uring, dpdk");
 	expect_refusal(set("idle", ""), &error, "idle", "default, spin, adaptive");
@@ -123,13 +124,25 @@ Test(settings, zero_shared_cores_means_none_and_not_the_default)
 	expect_refusal(make(), &error, "too many", "shared_cores is 3 but cpus names only 2");
 }
 
-Test(settings, text_options_are_checked_when_the_node_is_made)
+Test(settings, a_text_is_checked_when_it_is_set)
 {
 	static const char *const bad[][3] = {
 		{ "name", "", "name is empty" },
+		{ "key_file", "", "key_file is empty" },
 		{ "listen", "7000", "listen: \"7000\" is not HOST:PORT" },
 		{ "cpus", "0-255", "more than 255 CPUs" },
 		{ "gateway", "192.0.2", "gateway: \"192.0.2\" is not an IPv4 address" },
+	};
+
+	for (size_t i = 0; i < count_of(bad); i++)
+		expect_refusal(set(bad[i][0], bad[i][1]), &error, bad[i][0], bad[i][2]);
+	options.gateway = "192.0.2";
+	expect_refusal(make(), &error, "assigned", "is not an IPv4 address");
+}
+
+Test(settings, options_that_disagree_are_refused_when_the_node_is_made)
+{
+	static const char *const bad[][3] = {
 		{ "advertise", "192.0.2.1:7", "set listen too" },
 		{ "dpdk_device", "net_null0", "set driver to dpdk" },
 	};
@@ -138,6 +151,8 @@ Test(settings, text_options_are_checked_when_the_node_is_made)
 		reset();
 		cr_assert_eq(set(bad[i][0], bad[i][1]), 0);
 		expect_refusal(make(), &error, bad[i][0], bad[i][2]);
+		expect_refusal(rpost_node_options_check(&options, &error), &error, bad[i][0],
+			       bad[i][2]);
 	}
 }
 

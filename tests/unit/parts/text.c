@@ -50,6 +50,11 @@ Test(text, durations)
 		{ "250\xc2\xb5s", 250000 },
 		{ " 5 MS\t", 5000000 },
 		{ "1.5s", 1500000000 },
+		{ "1,5s", 1500000000 },
+		{ "0,250s", 250000000 },
+		{ ".5 sec", 500000000 },
+		{ "250\u03bcs", 250000 },
+		{ "0.99999999h", 3599999964000 },
 		{ "1.05s", 1050000000 },
 		{ "0.99999999min", 59999999400 },
 		{ "18446744073709551615ns", UINT64_MAX },
@@ -59,7 +64,6 @@ Test(text, durations)
 		"5",
 		"s",
 		"-1s",
-		"1,5s",
 		"1.s",
 		"1.5ns",
 		"1e3s",
@@ -86,8 +90,8 @@ Test(text, sizes)
 		{ "0", 0 },	    { "4096", 4096 },	      { "010", 10 },	      { "12B", 12 },
 		{ "1.5KiB", 1536 }, { " 16 mib ", 16777216 }, { "5GiB", 5368709120 },
 	};
-	static const char *const bad[] = { "",	 "MiB",	 "1.5", "16MB",
-					   "4k", "0x10", "-1",	"17179869184GiB" };
+	static const char *const bad[] = { "",	 "MiB",	 "1.5", "16 TB",
+					   "4q", "0x10", "-1",	"17179869184GiB" };
 	uint64_t value;
 
 	for (size_t i = 0; i < count_of(good); i++)
@@ -97,6 +101,20 @@ Test(text, sizes)
 	for (size_t i = 0; i < count_of(bad); i++)
 		expect_refusal(rpost_parse_size(bad[i], &value, &error), &error, bad[i],
 			       "is not a size; write whole bytes");
+}
+
+Test(text, a_unit_or_a_comma_that_could_mean_two_things_is_named)
+{
+	static const char *const sizes[] = { "16MB", "16 mb", "4k", "1 G", "1,5 kB" };
+	uint64_t value;
+
+	for (size_t i = 0; i < count_of(sizes); i++)
+		expect_refusal(rpost_parse_size(sizes[i], &value, &error), &error, sizes[i],
+			       "could count in 1000s or in 1024s; write KiB, MiB or GiB");
+	expect_refusal(rpost_parse_size("65,536", &value, &error), &error, "65,536",
+		       "could mark thousands or decimals");
+	expect_refusal(rpost_parse_duration("1,500ms", &value, &error), &error, "1,500ms",
+		       "could mark thousands or decimals");
 }
 
 Test(text, counts)
@@ -129,10 +147,10 @@ Test(text, cpu_lists)
 	};
 	uint16_t cpus[4];
 
-	cr_assert_eq(parse_cpus("1023, 2 - 3 ,0", cpus, 4, NULL), 4);
+	cr_assert_eq(rpost_parse_cpus("1023, 2 - 3 ,0", cpus, 4, NULL), 4);
 	cr_expect(cpus[0] == 1023 && cpus[1] == 2 && cpus[2] == 3 && cpus[3] == 0);
 	for (size_t i = 0; i < count_of(bad); i++)
-		expect_refusal(parse_cpus(bad[i][0], cpus, 4, &error), &error, bad[i][0],
+		expect_refusal(rpost_parse_cpus(bad[i][0], cpus, 4, &error), &error, bad[i][0],
 			       bad[i][1]);
 }
 
