@@ -136,14 +136,21 @@ Test(relays, another_members_dial_from_the_peers_address_ends_nothing)
 	scene_expect_unharmed();
 }
 
-/* The resets make the server dial too, and a client that does not listen wins a crossing of dials.
- */
+static bool stall_the_servers_dial(const struct recorded *packet)
+{
+	return (packet->notice.kind == PACKET_HELLO &&
+		address_equal(&packet->from, &relay.as_to)) ||
+	       pass_on(packet);
+}
+
+/* The resets make the server dial too, and a client that does not listen wins when dials cross. */
 Test(relays, nor_does_the_peers_own_dial_to_somewhere_else)
 {
 	scene_add_pair();
 	scene.client->dispatcher.identity.address[0] = '\0';
 	scene_connect();
 	start_relay(CLIENT, NOWHERE, CLIENT, SERVER);
+	scene.drops = stall_the_servers_dial;
 	struct rpost_future *future = dial_nowhere(scene.client);
 
 	expect_resets_to_fail(false);
@@ -206,24 +213,39 @@ static bool is_goodbye(const struct recorded *packet)
 	return packet->notice.kind == PACKET_BYE;
 }
 
-/* Whichever id is higher, the survivor's dial and the other's cross. */
-Test(relays, a_peer_that_gave_the_peering_up_unheard_or_restarted_gets_a_new_one_at_once)
+static void give_up_unheard(void)
+{
+	struct peerings *peerings = peerings_of(scene.client);
+
+	peer_break(list_first(&peerings->up, struct peering, by_state)->owner, "a test");
+	rpost_sim_run(scene.world, MILLISECOND);
+}
+
+/* The server's ping is reset, so its dial and the client's cross. */
+static void come_back_to(uint64_t server_id)
 {
 	scene_add_pair();
+	scene.server->dispatcher.identity.id = server_id;
 	scene_connect();
-	for (int round = 0; round < 8; round++) {
-		struct peerings *peerings = peerings_of(scene.client);
-
+	scene.drops = is_goodbye;
+	for (int is_restart = 0; is_restart <= 1; is_restart++) {
 		rpost_sim_run(scene.world, 10 * MILLISECOND);
-		scene.drops = is_goodbye;
-		if (round % 2)
+		if (is_restart)
 			cr_assert_eq(rpost_sim_restart(scene.world, &scene.client, NULL), 0);
 		else
-			peer_break(list_first(&peerings->up, struct peering, by_state)->owner,
-				   "test");
-		rpost_sim_run(scene.world, MILLISECOND);
+			give_up_unheard();
 		cr_assert_eq(peerings_of(scene.client)->count, 0);
 		cr_assert_eq(peerings_of(scene.server)->count, 1);
 		expect_new_peering_within(20 * MILLISECOND);
 	}
+}
+
+Test(relays, a_peer_that_gave_the_peering_up_unheard_or_restarted_gets_a_new_one_at_once)
+{
+	come_back_to(1);
+}
+
+Test(relays, likewise_if_its_id_is_the_lower)
+{
+	come_back_to(UINT64_MAX);
 }
