@@ -17,7 +17,8 @@ int dispatcher_open(struct dispatcher *dispatcher, const uint8_t seed[SEED_BYTES
 {
 	pthread_mutex_init(&dispatcher->lock, NULL);
 	list_init(&dispatcher->free_slots);
-	list_init(&dispatcher->lookups);
+	for (size_t i = 0; i < count_of(dispatcher->lookups); i++)
+		list_init(&dispatcher->lookups[i]);
 	list_init(&dispatcher->sought);
 	list_init(&dispatcher->listeners);
 	list_init(&dispatcher->workers);

@@ -86,8 +86,8 @@ struct dispatcher {
 	alignas(CACHE_LINE) struct peerings peerings;
 	struct timer peerings_timer;
 	struct trigger on_vigil; /* any core raises it, when it begins to wait long for a peer */
-	struct list lookups;
-	struct list sought; /* peers that are being dialled for a ref */
+	struct list lookups[PEERING_BUCKETS]; /* by the address that each is dialling */
+	struct list sought;		      /* peers that are being dialled for a ref */
 };
 
 /* A mailbox's id: these bits, then core (8 bits), slot (24 bits) and generation. Never 0. */

@@ -1,7 +1,6 @@
 #include "lookup.h"
 
 #include "answer.h"
-#include "crew.h"
 #include "error.h"
 #include "future.h"
 #include "link/keyed.h"
@@ -14,8 +13,6 @@
 /* How long each of a host's addresses is dialled for at first. It doubles with every round. */
 #define ATTEMPT_MIN_NS (50 * MILLISECOND)
 #define ATTEMPT_DOUBLINGS_MAX 5U
-/* The asker's own time runs this much longer, so that it hears why the lookup failed. */
-#define GRACE_NS SECOND
 
 /* A lookup's answer. */
 struct found {
@@ -25,7 +22,7 @@ struct found {
 
 struct lookup {
 	struct task task;
-	struct list link;
+	struct list link; /* in the bucket of `query.node` */
 	struct timer timer;
 	struct dispatcher *dispatcher;
 	uint64_t ask_id;
@@ -187,6 +184,20 @@ static uint64_t dial_end(const struct lookup *lookup, uint64_t now_ns)
 	return MAX(end_ns, now_ns + 3 * RETRY_MAX_NS);
 }
 
+static struct list *bucket_of(struct dispatcher *dispatcher, const struct address *address)
+{
+	uint64_t hash = peerings_hash(&dispatcher->peerings, address, sizeof(*address));
+
+	return &dispatcher->lookups[hash % count_of(dispatcher->lookups)];
+}
+
+static void turn_to(struct lookup *lookup, const struct address *node)
+{
+	lookup->query.node = *node;
+	list_remove(&lookup->link);
+	list_append(bucket_of(lookup->dispatcher, node), &lookup->link);
+}
+
 /* Picks the address to dial, and returns until when. A host's addresses are dialled one at a time,
  * so that a node that answers at several gets one peering. */
 static uint64_t aim(struct lookup *lookup, uint64_t now_ns)
@@ -198,7 +209,7 @@ static uint64_t aim(struct lookup *lookup, uint64_t now_ns)
 	for (uint32_t i = 0; i < count; i++) {
 		if (count == 1 || peering_by_address(&lookup->dispatcher->peerings,
 						     &query->nodes.at[i], PEERING_UP)) {
-			query->node = query->nodes.at[i];
+			turn_to(lookup, &query->nodes.at[i]);
 			return dial_end(lookup, now_ns);
 		}
 	}
@@ -207,7 +218,7 @@ static uint64_t aim(struct lookup *lookup, uint64_t now_ns)
 		uint32_t index = lookup->attempts++ % count;
 		uint64_t span_ns = ATTEMPT_MIN_NS << MIN(round, ATTEMPT_DOUBLINGS_MAX);
 
-		query->node = query->nodes.at[index];
+		turn_to(lookup, &query->nodes.at[index]);
 		lookup->attempt_end_ns =
 			now_ns + MIN(span_ns, (lookup->deadline_ns - now_ns) / (count - index));
 	}
@@ -247,9 +258,10 @@ static void step(struct timer *timer)
 bool lookups_retry(struct dispatcher *dispatcher, const struct address *address,
 		   struct denial denial)
 {
+	const struct list *bucket = bucket_of(dispatcher, address);
 	bool is_awaited = false;
 
-	list_for_each(at, &dispatcher->lookups) {
+	list_for_each(at, bucket) {
 		struct lookup *lookup = container_of(at, struct lookup, link);
 
 		if (lookup->is_asking || lookup->query.is_local ||
@@ -269,15 +281,16 @@ bool lookups_retry(struct dispatcher *dispatcher, const struct address *address,
 /* The routes are closed, so none is waiting for a peer's answer. */
 void lookups_shut_down(struct dispatcher *dispatcher)
 {
-	list_for_each(at, &dispatcher->lookups)
-		give_up(container_of(at, struct lookup, link), -ESHUTDOWN);
+	for (size_t i = 0; i < count_of(dispatcher->lookups); i++)
+		list_for_each(at, &dispatcher->lookups[i])
+			give_up(container_of(at, struct lookup, link), -ESHUTDOWN);
 }
 
 static enum task_state begin(struct task *task)
 {
 	struct lookup *lookup = container_of(task, struct lookup, task);
 
-	list_append(&lookup->dispatcher->lookups, &lookup->link);
+	turn_to(lookup, &lookup->query.node);
 	step(&lookup->timer);
 	return TASK_DONE;
 }
@@ -322,78 +335,6 @@ int lookup_start(struct dispatcher *dispatcher, const struct query *query, uint3
 		return 0;
 	free(lookup);
 	return fail(error, status, "cannot look up %.600s: the node is closing", query->text);
-}
-
-static uint64_t with_grace(const struct dispatcher *dispatcher, uint64_t timeout_ns)
-{
-	return time_after(dispatcher_timeout(dispatcher, timeout_ns), GRACE_NS);
-}
-
-int lookup_start_future(struct dispatcher *dispatcher, const char *address,
-			const struct rpost_interface *interface, uint32_t flags,
-			uint64_t timeout_ns, struct rpost_future **opened,
-			struct rpost_error *error)
-{
-	struct query query;
-	int status = query_make(dispatcher, address, interface, &query, error);
-
-	*opened = NULL;
-	if (status < 0)
-		return status;
-	struct rpost_future *future =
-		future_open(dispatcher, with_grace(dispatcher, timeout_ns), true);
-
-	if (!future)
-		return fail(error, -ENOBUFS,
-			    "all %u futures are in use; release some, or raise asks_max",
-			    dispatcher->options.asks_max);
-	status = lookup_start(dispatcher, &query, flags, timeout_ns, future_id(future), error);
-	return future_hand_over(future, status, opened);
-}
-
-static int look_up_on_core(struct rpost_endpoint *asker, const struct query *query, uint32_t flags,
-			   uint64_t timeout_ns, rpost_result_fn *on_result, void *context,
-			   struct rpost_error *error)
-{
-	if (asker->refuses_asks)
-		return fail(error, -ESHUTDOWN,
-			    "the endpoint is stopping, so no result could reach it");
-	struct ask *ask = ask_next(asker->shard, &asker->shard->asks, ASK_LOOKUP);
-
-	if (!ask)
-		return fail(error, -ENOBUFS,
-			    "the core has %u open asks; wait for some, or raise asks_max",
-			    asker->dispatcher->options.asks_max);
-	int status = lookup_start(asker->dispatcher, query, flags, timeout_ns, ask->id, error);
-
-	if (status == 0)
-		endpoint_open_ask(asker, ask, ASK_LOOKUP, with_grace(asker->dispatcher, timeout_ns),
-				  on_result, context);
-	return status;
-}
-
-int rpost_lookup(const char *address, const struct rpost_interface *interface, uint32_t flags,
-		 uint64_t timeout_ns, rpost_result_fn *on_result, void *context,
-		 struct rpost_error *error)
-{
-	struct rpost_endpoint *asker = endpoint_current;
-	struct query query;
-
-	if (!asker)
-		return fail(error, -EPERM,
-			    "rpost_lookup() is for an endpoint's callbacks; use rpost_connect() or "
-			    "rpost_lookup_future() here");
-	if (!on_result)
-		return fail(error, -EINVAL, "a lookup needs a callback; pass on_result");
-	int status = query_make(asker->dispatcher, address, interface, &query, error);
-
-	if (status < 0)
-		return status;
-	if (is_off_core())
-		return ASK_ON_CORE(on_result, context,
-				   look_up_on_core(asker, &query, flags, timeout_ns, on_result,
-						   context, error));
-	return look_up_on_core(asker, &query, flags, timeout_ns, on_result, context, error);
 }
 
 void lookup_resolve(struct shard *shard, struct rpost_result *result)

@@ -8,11 +8,6 @@
 int lookup_start(struct dispatcher *dispatcher, const struct query *query, uint32_t flags,
 		 uint64_t timeout_ns, uint64_t ask_id, struct rpost_error *error);
 
-int lookup_start_future(struct dispatcher *dispatcher, const char *address,
-			const struct rpost_interface *interface, uint32_t flags,
-			uint64_t timeout_ns, struct rpost_future **opened,
-			struct rpost_error *error);
-
 /* Turns a lookup's answer into a ref whose outbox, if it needs one, is on `shard`. */
 void lookup_resolve(struct shard *shard, struct rpost_result *result);
 

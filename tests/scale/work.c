@@ -103,3 +103,24 @@ Test(work, a_stalled_endpoint_whose_senders_all_wait_adds_nothing_to_an_idle_nod
 	ASSERT_FLAT(idle[0], idle[1]);
 	star_close(star);
 }
+
+static uint64_t cost_of_a_dial(uint32_t peers)
+{
+	struct star *star = star_open(1, 0, 1);
+
+	lines_count(star->hub);
+	star_dial(star, peers, 1);
+	uint64_t cost = work_done() / peers;
+
+	cr_log_info("%u lookups at once: %" PRIu64 " each", peers, cost);
+	star_close(star);
+	return cost;
+}
+
+Test(work, each_lookup_costs_the_same_when_2000_wait_as_when_400_do)
+{
+	uint64_t few = cost_of_a_dial(FEW);
+	uint64_t many = cost_of_a_dial(2000);
+
+	ASSERT_FLAT(few, many);
+}
