@@ -97,16 +97,6 @@ static void fill_by_waiting(struct rpost_ref to)
 	CHECK(now_ns() - started_ns >= SHORT);
 }
 
-static void *resume_soon(void *argument)
-{
-	struct probe *probe = argument;
-
-	nap(SHORT);
-	probe->stalled = false;
-	(void)rpost_retry_held(probe->local);
-	return NULL;
-}
-
 PathTest(backpressure, a_thread_can_wait_for_room)
 {
 	struct probe *probe = PROBE(.stalled = true);
@@ -116,7 +106,7 @@ PathTest(backpressure, a_thread_can_wait_for_room)
 
 	fill_by_waiting(probe->ref);
 	payload_fill(data, sizeof(data), rig.next_type);
-	CHECK_OK(pthread_create(&resumer, NULL, resume_soon, probe));
+	CHECK_OK(pthread_create(&resumer, NULL, probe_resume_soon, probe));
 	CHECK_OK(rpost_ask_wait(probe->ref, rig.next_type, data, sizeof(data), PATIENCE, &future));
 	CHECK_OK(pthread_join(resumer, NULL));
 	probe_expect(probe, rig.next_type + 1);

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "census.h"
 #include "ringpost.h"
 
 #define KIB ((size_t)1024)

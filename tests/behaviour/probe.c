@@ -130,6 +130,16 @@ void probe_resume(struct probe *probe)
 	CHECK_OK(rpost_retry_held(probe->local));
 }
 
+void *probe_resume_soon(void *argument)
+{
+	struct probe *probe = argument;
+
+	nap(RPOST_MILLISECONDS(20));
+	probe->stalled = false;
+	(void)rpost_retry_held(probe->local);
+	return NULL;
+}
+
 static struct task *probe_post(struct probe *probe, task_fn *run, void *argument)
 {
 	struct task *task = rig_allocate(sizeof(*task));

@@ -2,7 +2,6 @@
  * is freed only when no node is left to use it. */
 #include "rig.h"
 
-#include <dirent.h>
 #include <netinet/in.h>
 #include <poll.h>
 #include <pthread.h>
@@ -58,19 +57,6 @@ struct cpu_pair require_two_cpus(void)
 	if (pair.count < 2)
 		cr_skip_test("needs two CPUs");
 	return pair;
-}
-
-size_t count_entries(const char *path)
-{
-	DIR *folder = opendir(path);
-	size_t count = 0;
-
-	if (!folder)
-		abort();
-	while (readdir(folder))
-		count++;
-	closedir(folder);
-	return count;
 }
 
 static void on_dead_letter(void *context, const struct rpost_dead_letter *letter)

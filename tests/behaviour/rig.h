@@ -88,9 +88,6 @@ void rig_close(void);
 void *rig_allocate(size_t size);
 char *rig_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* In a folder, such as /proc/self/task. */
-size_t count_entries(const char *path);
-
 /* Skips the test on one CPU. */
 struct cpu_pair require_two_cpus(void);
 
@@ -159,6 +156,9 @@ struct probe *probe_spawn(const struct probe *choices);
 /* Waits until the probe has handled `count` messages: no more, all intact and in order. */
 void probe_expect(struct probe *probe, uint32_t count);
 void probe_resume(struct probe *probe);
+
+/* A thread's function, which does that to the probe that it is given after 20 ms. */
+void *probe_resume_soon(void *argument);
 
 /* Runs `task` in the probe's serial context and returns its result. */
 int probe_run(struct probe *probe, task_fn *task, void *argument);

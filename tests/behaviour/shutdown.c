@@ -138,8 +138,8 @@ HostTest(shutdown, leaves_no_thread_or_descriptor_and_frees_the_port)
 
 	CHECK_OK(site_close(rig.away));
 	CHECK_OK(site_close(rig.home));
-	size_t threads = count_entries("/proc/self/task");
-	size_t descriptors = count_entries("/proc/self/fd");
+	size_t threads = count_threads();
+	size_t descriptors = count_descriptors();
 
 	for (size_t round = 0; round < 5; round++) {
 		struct site *server = site_open(rig_format("driver=%s listen=127.0.0.1:0", driver));
@@ -153,11 +153,11 @@ HostTest(shutdown, leaves_no_thread_or_descriptor_and_frees_the_port)
 		/* The node frees the ref, the channel and the future. */
 		CHECK_OK(rpost_channel_open(ref, 0, &channel));
 		CHECK_OK(rpost_ask_wait(ref, 0, rig_allocate(MIB), MIB, 0, &future));
-		CHECK(count_entries("/proc/self/task") > threads);
+		CHECK(count_threads() > threads);
 		CHECK_OK(site_close(site));
 		CHECK_OK(site_close(server));
 		listen = site->identity.address + strlen("ringpost://");
 	}
-	CHECK_EQ(count_entries("/proc/self/fd"), descriptors);
-	AWAIT(count_entries("/proc/self/task") <= threads);
+	CHECK_EQ(count_descriptors(), descriptors);
+	AWAIT(count_threads() <= threads);
 }

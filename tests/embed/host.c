@@ -1,6 +1,5 @@
 #include "host.h"
 
-#include <dirent.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <unistd.h>
@@ -141,18 +140,6 @@ void poll_when_readable(struct rpost_core *core)
 {
 	CHECK(is_readable(rpost_core_fd(core), PATIENCE));
 	CHECK(rpost_core_poll(core) >= 0);
-}
-
-size_t count_entries(const char *folder)
-{
-	struct dirent **entries;
-	int count = scandir(folder, &entries, NULL, NULL);
-
-	CHECK(count > 2);
-	for (int i = 0; i < count; i++)
-		free(entries[i]);
-	free((void *)entries);
-	return (size_t)count - 2;
 }
 
 pthread_t start_thread(void *(*run)(void *), void *argument)

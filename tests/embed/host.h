@@ -57,11 +57,6 @@ void poll_until_quiet(struct rpost_core *core);
 /* Waits for the descriptor, and polls once. */
 void poll_when_readable(struct rpost_core *core);
 
-/* How many threads or descriptors the process has. */
-size_t count_entries(const char *folder);
-#define THREADS "/proc/self/task"
-#define DESCRIPTORS "/proc/self/fd"
-
 pthread_t start_thread(void *(*run)(void *), void *argument);
 void run_on_another_thread(void *(*run)(void *), void *argument);
 

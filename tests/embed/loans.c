@@ -245,7 +245,7 @@ Test(loans, a_thread_serves_up_to_64_nodes)
 Test(loans, running_out_of_descriptors_at_any_point_leaks_none)
 {
 	struct rpost_node_options options = options_from("shm=off");
-	size_t before = count_entries(DESCRIPTORS);
+	size_t before = count_descriptors();
 	struct rlimit usual;
 	struct rpost_error error;
 	rlim_t limit = 0;
@@ -257,7 +257,7 @@ Test(loans, running_out_of_descriptors_at_any_point_leaks_none)
 		CHECK_OK(setrlimit(RLIMIT_NOFILE, &usual));
 		CHECK(status == 0 || (status == -EMFILE && strstr(error.text, "open files")));
 		CHECK_OK(rpost_node_close(host.node));
-		CHECK_EQ(count_entries(DESCRIPTORS), before);
+		CHECK_EQ(count_descriptors(), before);
 	}
 	CHECK(limit > 5);
 }

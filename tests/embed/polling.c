@@ -8,7 +8,7 @@ static struct echo echo;
 
 PeerTest(polling, two_nodes_talk_with_no_thread_but_the_callers)
 {
-	size_t threads = count_entries(THREADS);
+	size_t threads = count_threads();
 	struct host server = host_lend(settings);
 	struct host client = host_lend(settings);
 
@@ -18,10 +18,10 @@ PeerTest(polling, two_nodes_talk_with_no_thread_but_the_callers)
 	expect_echo(ref);
 	CHECK_EQ(echo.thread, gettid());
 	/* A thread that was joined while the device opened may be listed a moment longer. */
-	AWAIT(count_entries(THREADS) == threads);
+	AWAIT(count_threads() == threads);
 	struct host usual = host_open(settings);
 
-	AWAIT(count_entries(THREADS) == threads + 1);
+	AWAIT(count_threads() == threads + 1);
 	CHECK_OK(rpost_node_close(usual.node));
 	CHECK_OK(rpost_node_close(client.node));
 	CHECK_OK(rpost_node_close(server.node));

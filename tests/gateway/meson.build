@@ -1,16 +1,20 @@
-gateway_sources = {'c': files('calls.c')}
-
-# Meson picks the language by the file's suffix.
+gateway_names = ['calls', 'interfaces', 'scene', 'servers']
+gateway_languages = ['c']
 if add_languages('cpp', native: false, required: get_option('tests'))
-  gateway_sources += {'cpp': configure_file(input: 'calls.c', output: 'calls.cpp', copy: true)}
+  gateway_languages += 'cpp'
 endif
 
-foreach language, source : gateway_sources
+foreach language : gateway_languages
+  # Meson picks the language by the file's suffix.
+  sources = []
+  foreach name : gateway_names
+    sources += language == 'c' ? files(name + '.c') : configure_file(input: name + '.c', output: name + '.cpp', copy: true)
+  endforeach
   test(
     'gateway-' + language,
     executable(
       'gateway-' + language,
-      source,
+      sources,
       cpp_args: ['-Wconversion', '-Wshadow'],
       override_options: ['optimization=0'],
       dependencies: [ringpost, criterion],
@@ -24,7 +28,7 @@ endforeach
 # Built so that the linters see it.
 static_library('typed', 'typed.c', include_directories: public_includes)
 
-if bats.found() and 'cpp' in gateway_sources
+if bats.found() and 'cpp' in gateway_languages
   test(
     'gateway-types',
     bats,

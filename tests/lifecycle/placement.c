@@ -186,7 +186,7 @@ RoundTest(ON_NODE, POOL, placement, on_stop_runs_alone_even_where_serving_goes_o
 
 RoundTest(ON_NODE, POOL | SPARK, placement, threads_end_with_their_endpoint)
 {
-	size_t before = count_entries("/proc/self/task");
+	size_t before = count_threads();
 
 	for (size_t i = 0; i < 20; i++) {
 		struct actor *actor = RUNNING(.name = "brief");
@@ -195,7 +195,7 @@ RoundTest(ON_NODE, POOL | SPARK, placement, threads_end_with_their_endpoint)
 		CHECK_OK(end_of(actor));
 	}
 	/* The node may keep a thread that serves all its blocking endpoints. */
-	AWAIT(count_entries("/proc/self/task") <= before + 1);
+	AWAIT(count_threads() <= before + 1);
 }
 
 RoundTest(ON_NODE, BLOCKING | SPARK, placement, more_than_1024_threads_are_refused_with_the_limit)

@@ -86,16 +86,6 @@ EndpointTest(envelopes, no_room_is_refused_and_a_notice_follows)
 	probe_expect(probe, rig.next_type);
 }
 
-static void *resume_soon(void *argument)
-{
-	struct probe *probe = argument;
-
-	nap(SHORT);
-	probe->stalled = false;
-	(void)rpost_retry_held(probe->local);
-	return NULL;
-}
-
 #define ON_THREADS(...) ON_THREAD(__VA_ARGS__) ON_REMOTE_THREAD(__VA_ARGS__)
 
 TESTS(ON_THREADS, envelopes, can_wait_for_room_and_for_the_result)
@@ -110,7 +100,7 @@ TESTS(ON_THREADS, envelopes, can_wait_for_room_and_for_the_result)
 	while ((status = post_tell(post)) == 0)
 		CHECK(rig.next_type < TYPES_MAX);
 	CHECK_EQ(status, -ETIMEDOUT);
-	CHECK_OK(pthread_create(&resumer, NULL, resume_soon, probe));
+	CHECK_OK(pthread_create(&resumer, NULL, probe_resume_soon, probe));
 	post.timeout_ns = PATIENCE;
 	struct outcome *echo = post_ask(post);
 

@@ -1,6 +1,5 @@
 /* A node whose peers are other processes, which are killed or write garbage. It keeps asking each
  * of them, so that both rings are in use when that happens. */
-#include <dirent.h>
 #include <fcntl.h>
 #include <malloc.h>
 #include <spawn.h>
@@ -124,17 +123,6 @@ static void await_all_lost(void)
 	AWAIT(counters_of(rig.home->node).peers_lost ==
 	      counters_of(rig.home->node).peers_connected);
 	AWAIT(seen.ends == seen.asks);
-}
-
-static size_t count_descriptors(void)
-{
-	DIR *folder = opendir("/proc/self/fd");
-	size_t count = 0;
-
-	while (readdir(folder))
-		count++;
-	closedir(folder);
-	return count;
 }
 
 static size_t count_rings(void)

@@ -2,44 +2,18 @@
 #include <arpa/inet.h>
 
 #include "link/wire.h"
-#include "world.h"
+#include "pair.h"
 
 #define LIVENESS_NS (3 * SECOND)
 #define ROUND_TRIP_NS (4 * DELAY_NS)
 #define SURVIVED_NS (LIVENESS_NS / 32 * 31 - 2 * ROUND_TRIP_NS)
 #define PHASES 24
 
-static struct {
-	struct rpost_sim *world;
-	struct rpost_node *server;
-	struct rpost_node *client;
-	struct witness server_saw;
-	struct witness client_saw;
-	struct echo echo;
-	struct rpost_ref ref;
-} pair;
-
 /* The link that carries the messages is not the one between the two first cores. */
 static void open_pair(uint64_t seed)
 {
-	memset(&pair, 0, sizeof(pair));
-	pair.world = world_open(seed);
-	pair.server =
-		world_add(pair.world, SERVER, 3, &pair.server_saw, SETTINGS("shared_cores", "3"));
-	echo_spawn(pair.server, "echo", 2, &pair.echo);
-	pair.client = world_add(pair.world, CLIENT, 1, &pair.client_saw, NULL);
-	pair.ref = world_connect(pair.world, pair.client, AT(SERVER, "echo"));
+	pair_open(seed, 3, "3");
 	cr_assert_eq(world_ask(pair.world, pair.ref, 0, 8), 0);
-}
-
-static void close_pair(void)
-{
-	rpost_sim_close(pair.world);
-}
-
-static const struct sim_counters *network(void)
-{
-	return sim_network_counters(simulator_network(pair.world));
 }
 
 static struct rpost_future *start_ask(size_t size)
@@ -87,14 +61,14 @@ static bool partition(enum load load, uint64_t seed, uint64_t length_ns)
 	bool survived = pair.client_saw.peers_lost + pair.server_saw.peers_lost == 0;
 
 	if (length_ns > LIVENESS_NS / 2)
-		cr_assert_gt(network()->partitioned, 0);
+		cr_assert_gt(pair_network()->partitioned, 0);
 	if (survived && load >= LOAD_SENDING) {
 		cr_assert_eq(result_of(future)->status, 0);
 		cr_assert_eq(pair.echo.handled, 2);
 	}
 	if (future)
 		rpost_future_release(future);
-	close_pair();
+	pair_close();
 	return survived;
 }
 
@@ -130,7 +104,7 @@ Test(liveness, ends_asks_within_the_limit_of_a_kill_and_idle_peerings_within_hal
 			cr_assert_leq(rpost_sim_now(pair.world) - start_ns,
 				      future ? LIVENESS_NS : LIVENESS_NS * 3 / 2,
 				      "load %d, seed %zu", load, seed);
-			close_pair();
+			pair_close();
 		}
 	}
 }
@@ -166,7 +140,7 @@ Test(liveness, ends_an_ask_that_waits_for_credit_within_the_limit_of_a_kill)
 		rpost_sim_kill(pair.world, pair.server);
 		assert_lost(future, false, "the peer was lost: it went silent");
 		cr_assert_leq(rpost_sim_now(pair.world) - start_ns, LIVENESS_NS, "seed %zu", seed);
-		close_pair();
+		pair_close();
 	}
 }
 
@@ -187,12 +161,12 @@ Test(liveness, sees_a_restart_at_once_and_sends_the_successor_nothing_old)
 			rpost_sim_run(pair.world, SECOND);
 			cr_assert_str_eq(pair.client_saw.cause, "it restarted");
 			cr_assert_eq(successor.handled, 0);
-			close_pair();
+			pair_close();
 		}
 	}
 }
 
-Test(liveness, pings_many_idle_peers_in_one_batch_a_second, .fini = close_pair)
+Test(liveness, pings_many_idle_peers_in_one_batch_a_second, .fini = pair_close)
 {
 	const uint64_t peers = 50;
 
@@ -213,7 +187,7 @@ Test(liveness, pings_many_idle_peers_in_one_batch_a_second, .fini = close_pair)
 	cr_assert_eq(after.peers_lost, 0);
 }
 
-Test(liveness, pings_a_silent_idle_peer_seldom, .fini = close_pair)
+Test(liveness, pings_a_silent_idle_peer_seldom, .fini = pair_close)
 {
 	open_pair(1);
 	rpost_sim_run(pair.world, SECOND);
@@ -238,7 +212,7 @@ static int ignore(struct rpost_endpoint *self, const struct rpost_message *messa
 	return 0;
 }
 
-Test(liveness, counts_a_peering_with_only_a_watch_as_idle, .fini = close_pair)
+Test(liveness, counts_a_peering_with_only_a_watch_as_idle, .fini = pair_close)
 {
 	struct rpost_endpoint_options options = RPOST_ENDPOINT_OPTIONS_INIT;
 	struct rpost_ref watcher;
@@ -248,13 +222,13 @@ Test(liveness, counts_a_peering_with_only_a_watch_as_idle, .fini = close_pair)
 	options.on_message = ignore;
 	cr_assert_eq(rpost_spawn(pair.client, "watcher", &options, &watcher, NULL), 0);
 	rpost_sim_run(pair.world, SECOND);
-	uint64_t before = network()->sent;
+	uint64_t before = pair_network()->sent;
 
 	rpost_sim_run(pair.world, 30 * SECOND);
-	cr_assert_leq(network()->sent - before, 2 * 30);
+	cr_assert_leq(pair_network()->sent - before, 2 * 30);
 }
 
-Test(liveness, wakes_only_the_first_core_for_a_strangers_roll_call, .fini = close_pair)
+Test(liveness, wakes_only_the_first_core_for_a_strangers_roll_call, .fini = pair_close)
 {
 	const struct notice call = { PACKET_ROLL_CALL, WIRE_VERSION, .to_id = 1, .from_id = 1 };
 	const struct datagram datagram = { .bytes = (const uint8_t *)&call,
@@ -289,7 +263,7 @@ static void assert_both_give_up(struct rpost_future *future, const char *words)
 	cr_assert(strstr(pair.server_saw.cause, words), "%s", pair.server_saw.cause);
 }
 
-Test(liveness, says_that_a_path_is_too_narrow, .fini = close_pair)
+Test(liveness, says_that_a_path_is_too_narrow, .fini = pair_close)
 {
 	open_pair(1);
 	sim_network_set_faults(simulator_network(pair.world),
@@ -312,11 +286,11 @@ Test(liveness, gives_up_when_packets_to_or_from_one_core_are_dropped)
 		open_pair(1);
 		sim_network_set_filter(simulator_network(pair.world), drop_by_byte, &offsets[i]);
 		assert_both_give_up(start_ask(8), "two of their cores");
-		close_pair();
+		pair_close();
 	}
 }
 
-Test(liveness, gives_up_when_one_direction_is_dead, .fini = close_pair)
+Test(liveness, gives_up_when_one_direction_is_dead, .fini = pair_close)
 {
 	open_pair(1);
 	rpost_sim_cut(pair.world, pair.client, pair.server, true);
@@ -341,6 +315,6 @@ Test(liveness, waits_for_a_stalled_core_whether_it_has_the_endpoint_or_only_its_
 		cr_assert_geq(rpost_sim_now(pair.world), 10 * LIVENESS_NS);
 		rpost_sim_run(pair.world, 2 * LIVENESS_NS);
 		cr_assert_eq(pair.client_saw.peers_lost + pair.server_saw.peers_lost, 0);
-		close_pair();
+		pair_close();
 	}
 }

@@ -2,7 +2,7 @@ test(
   'nodes',
   executable(
     'test-nodes',
-    files('by_name.c', 'credit.c', 'expiry.c', 'limits.c', 'packed.c', 'peer_events.c', 'peers.c', 'simulator.c', 'watch.c', 'watch_scene.c', 'world.c'),
+    files('by_name.c', 'credit.c', 'expiry.c', 'limits.c', 'packed.c', 'pair.c', 'peer_events.c', 'peers.c', 'simulator.c', 'watch.c', 'watch_scene.c', 'world.c'),
     dependencies: [ringpost_internals, criterion],
   ),
   suite: 'sim',
@@ -26,7 +26,7 @@ test(
   'networks',
   executable(
     'test-networks',
-    files('bulk.c', 'congestion.c', 'liveness.c', 'mtu.c', 'world.c'),
+    files('bulk.c', 'congestion.c', 'liveness.c', 'mtu.c', 'pair.c', 'world.c'),
     dependencies: [ringpost_internals, criterion],
   ),
   suite: 'sim',

@@ -1,42 +1,19 @@
 /* Peers that come, go, stall and restart. */
 #include "link/wire.h"
-#include "world.h"
-
-struct pair {
-	struct rpost_sim *world;
-	struct rpost_node *server;
-	struct rpost_node *client;
-	struct witness server_saw;
-	struct witness client_saw;
-	struct echo echo;
-	struct rpost_ref ref;
-};
-
-static struct pair pair;
+#include "pair.h"
 
 static void open_server(void)
 {
-	pair.echo = (struct echo){ 0 };
-	pair.server =
-		world_add(pair.world, SERVER, 1, &pair.server_saw, SETTINGS("shared_cores", "2"));
-	echo_spawn(pair.server, "echo", 2, &pair.echo);
+	pair_open_server(1, "2");
 }
 
 static void open_pair(void)
 {
-	pair.world = world_open(1);
-	open_server();
-	pair.client = world_add(pair.world, CLIENT, 1, &pair.client_saw, NULL);
-	pair.ref = world_connect(pair.world, pair.client, AT(SERVER, "echo"));
+	pair_open(1, 1, "2");
 	rpost_sim_run(pair.world, MILLISECOND);
 }
 
-static void close_pair(void)
-{
-	rpost_sim_close(pair.world);
-}
-
-TestSuite(peers, .init = open_pair, .fini = close_pair);
+TestSuite(peers, .init = open_pair, .fini = pair_close);
 
 static struct rpost_future *start_ask(uint32_t type)
 {
@@ -46,17 +23,12 @@ static struct rpost_future *start_ask(uint32_t type)
 	return future;
 }
 
-static const struct sim_counters *network(void)
-{
-	return sim_network_counters(simulator_network(pair.world));
-}
-
 static bool drop_first_reply(void *context, const struct datagram *datagram,
 			     const struct address *to)
 {
 	(void)context;
 	(void)to;
-	return network()->filtered == 0 && pair.echo.handled == 3 &&
+	return pair_network()->filtered == 0 && pair.echo.handled == 3 &&
 	       memmem(datagram->bytes, datagram->size, "ping", 4);
 }
 
@@ -68,7 +40,7 @@ Test(peers, a_lost_reply_is_resent_within_a_probe_and_the_handler_runs_once)
 	uint64_t start_ns = rpost_sim_now(pair.world);
 
 	cr_assert_eq(world_finish(pair.world, start_ask(2)), 0);
-	cr_assert_eq(network()->filtered, 1, "the fault never fired");
+	cr_assert_eq(pair_network()->filtered, 1, "the fault never fired");
 	cr_assert_eq(pair.echo.handled, 3);
 	cr_assert_lt(rpost_sim_now(pair.world) - start_ns, 300 * MICROSECOND);
 }
@@ -92,7 +64,7 @@ Test(peers, sixteen_mebibytes_come_back_whole_under_loss)
 								.delay_ns = DELAY_NS });
 	cr_assert_eq(world_ask(pair.world, pair.ref, 0, 16 * MIB), 0);
 	cr_assert_eq(world_ask(pair.world, pair.ref, 1, 16 * MIB + 1), -EMSGSIZE);
-	cr_assert_lt(500, network()->lost);
+	cr_assert_lt(500, pair_network()->lost);
 }
 
 Test(peers, a_silent_peer_is_lost_within_the_liveness_time_and_its_asks_may_have_run)
@@ -171,7 +143,7 @@ Test(peers, an_idle_peering_lasts)
 {
 	rpost_sim_run(pair.world, 120 * SECOND);
 	cr_assert_eq(world_ask(pair.world, pair.ref, 0, 8), 0);
-	cr_assert_lt(network()->sent, 1500);
+	cr_assert_lt(pair_network()->sent, 1500);
 }
 
 Test(peers, one_stalled_core_does_not_end_the_peering)
@@ -210,7 +182,7 @@ Test(peers, closing_flushes_what_was_accepted_and_says_goodbye)
 	/* The goodbye may be lost too. */
 	rpost_sim_run(pair.world, 4500 * MILLISECOND);
 	cr_assert_eq(pair.echo.handled, 20);
-	cr_assert_neq(network()->lost, 0);
+	cr_assert_neq(pair_network()->lost, 0);
 	cr_assert_eq(pair.server_saw.peers_lost, 1);
 	cr_assert_eq(pair.client_saw.peers_lost, 0);
 }

@@ -2,10 +2,9 @@
  * For each life, handled + refused + dead letters = sent, and no message reaches another life. */
 #include <inttypes.h>
 
-#include "stress.h"
+#include "phoenix.h"
 
 #define THREADS 10
-#define LIVES_MAX 100000
 #define DURATION RPOST_SECONDS(2)
 
 struct life {
@@ -24,8 +23,6 @@ struct note {
 };
 
 static struct life lives[LIVES_MAX];
-static atomic_uint current;
-static atomic_bool stopping;
 static struct tally all_dead, all_stale;
 
 static int on_start(struct rpost_endpoint *self)
@@ -107,36 +104,34 @@ static void send_to_life(uint32_t number, struct note *note)
 	rpost_channel_close(channel);
 }
 
-static void send_all(uint32_t index)
+static void send_to(uint32_t number, uint32_t thread)
 {
-	struct note note = { .thread = index };
+	static _Thread_local struct note note;
+	uint32_t stale = number - 1 - (uint32_t)(note.place % 4);
 
-	while (!stopping) {
-		uint32_t number = current;
-		uint32_t stale = number - 1 - (uint32_t)(note.place % 4);
-
-		if (stale < number)
-			REQUIRE_EQ(rpost_tell(lives[stale].ref, stale, &note, 16), -ENOENT);
-		send_to_life(number, &note);
-		AWAIT(current != number || stopping);
-	}
+	note.thread = thread;
+	if (stale < number)
+		REQUIRE_EQ(rpost_tell(lives[stale].ref, stale, &note, 16), -ENOENT);
+	send_to_life(number, &note);
 }
 
-static void begin_life(struct rpost_node *node, uint32_t number)
+static struct rpost_ref *prepare(uint32_t number, struct rpost_endpoint_options *options)
 {
-	struct rpost_endpoint_options options = RPOST_ENDPOINT_OPTIONS_INIT;
-	int status;
+	options->state = &lives[number];
+	options->on_start = on_start;
+	options->on_message = on_message;
+	options->on_stop = on_stop;
+	return &lives[number].ref;
+}
 
-	options.state = &lives[number];
-	options.on_start = on_start;
-	options.on_message = on_message;
-	options.on_stop = on_stop;
-	options.inbox_bytes = number % 8 == 0 ? 65536 : 1024;
-	options.core = 1 + number / 2 % last_core();
-	AWAIT((status = rpost_spawn(node, "phoenix", &options, &lives[number].ref, NULL)) !=
-	      -EEXIST);
-	REQUIRE_OK(status);
-	current = number;
+static int end(uint32_t number)
+{
+	return number % 2 ? rpost_abort(lives[number].ref) : rpost_stop(lives[number].ref);
+}
+
+static bool has_seen_all(void)
+{
+	return tally_read(&all_dead) > 0 && tally_read(&all_stale) > 0;
 }
 
 static void check_life(const struct life *life)
@@ -150,27 +145,9 @@ static void check_life(const struct life *life)
 
 int main(void)
 {
-	struct rpost_node_options options = stress_options();
-	uint64_t started_ns = now_ns();
-	uint32_t count = 0;
-	struct crew crew;
+	uint32_t count = phoenix_run(&(struct phoenix_plan){ DURATION, THREADS, on_dead_letter,
+							     prepare, send_to, end, has_seen_all });
 
-	options.on_dead_letter = on_dead_letter;
-	struct rpost_node *node = stress_open(&options);
-
-	do {
-		begin_life(node, count);
-		if (count == 0)
-			crew_start(&crew, THREADS, send_all);
-		nap(scramble(count) % RPOST_MICROSECONDS(500));
-		REQUIRE_OK(count % 2 ? rpost_abort(lives[count].ref)
-				     : rpost_stop(lives[count].ref));
-	} while (++count < LIVES_MAX &&
-		 stress_continues(started_ns, DURATION,
-				  tally_read(&all_dead) > 0 && tally_read(&all_stale) > 0));
-	stopping = true;
-	crew_join(&crew);
-	REQUIRE_OK(rpost_node_close(node));
 	for (uint32_t i = 0; i < count; i++)
 		check_life(&lives[i]);
 	printf("%u lives, %" PRIu64 " dead letters, %" PRIu64 " sends to an ended life\n", count,

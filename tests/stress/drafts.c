@@ -3,9 +3,8 @@
  * before a close was asked for, it is handled. */
 #include <inttypes.h>
 
-#include "stress.h"
+#include "phoenix.h"
 
-#define LIVES_MAX 100000
 #define DURATION RPOST_SECONDS(1)
 #define BATCH 12
 /* Some are too large for the small rings. */
@@ -38,8 +37,6 @@ struct sender {
 };
 
 static struct life lives[LIVES_MAX];
-static atomic_uint current;
-static atomic_bool stopping;
 static struct tally dead, committed_late;
 
 static size_t size_of(uint32_t type)
@@ -147,14 +144,17 @@ static int give_buffer(struct sender *sender)
 	return status;
 }
 
-static void send_to_life(enum way way, struct life *life, uint64_t *draws)
+static void send_to(uint32_t number, uint32_t thread)
 {
+	static _Thread_local uint64_t draws;
+	enum way way = (enum way)thread;
+	struct life *life = &lives[number];
 	struct sender sender = { .way = way, .life = life };
 	int status =
 		way >= CHANNEL_DRAFTS ? rpost_channel_open(life->ref, 1024, &sender.channel) : 0;
 
 	while (status == 0 || status == -EAGAIN) {
-		uint64_t luck = scramble(++*draws);
+		uint64_t luck = scramble((uint64_t)thread << 40 | ++draws);
 
 		if (status == -EAGAIN)
 			nap(RPOST_MICROSECONDS(10));
@@ -167,34 +167,27 @@ static void send_to_life(enum way way, struct life *life, uint64_t *draws)
 	rpost_channel_close(sender.channel);
 }
 
-static void send_all(uint32_t index)
+static struct rpost_ref *prepare(uint32_t number, struct rpost_endpoint_options *options)
 {
-	for (uint64_t draws = (uint64_t)index << 40; !stopping;) {
-		uint32_t number = current;
-
-		send_to_life((enum way)index, &lives[number], &draws);
-		AWAIT(current != number || stopping);
-	}
-}
-
-static void begin_life(struct rpost_node *node, uint32_t number)
-{
-	struct rpost_endpoint_options options = RPOST_ENDPOINT_OPTIONS_INIT;
-	int status;
-
-	options.state = &lives[number];
-	options.on_message = on_message;
-	options.inbox_bytes = number % 8 == 0 ? 65536 : 1024;
-	options.core = 1 + number / 2 % last_core();
-	AWAIT((status = rpost_spawn(node, "phoenix", &options, &lives[number].ref, NULL)) !=
-	      -EEXIST);
-	REQUIRE_OK(status);
-	current = number;
+	options->state = &lives[number];
+	options->on_message = on_message;
+	return &lives[number].ref;
 }
 
 static bool is_aborted(uint32_t number)
 {
 	return number % 3 == 2;
+}
+
+static int end(uint32_t number)
+{
+	lives[number].is_ending = true;
+	return is_aborted(number) ? rpost_abort(lives[number].ref) : rpost_stop(lives[number].ref);
+}
+
+static bool has_seen_all(void)
+{
+	return tally_read(&dead) > 0 && tally_read(&committed_late) > 0;
 }
 
 static void check_lives(uint32_t count)
@@ -213,28 +206,9 @@ static void check_lives(uint32_t count)
 
 int main(void)
 {
-	struct rpost_node_options options = stress_options();
-	uint64_t started_ns = now_ns();
-	uint32_t count = 0;
-	struct crew crew;
+	uint32_t count = phoenix_run(&(struct phoenix_plan){ DURATION, WAYS, on_dead_letter,
+							     prepare, send_to, end, has_seen_all });
 
-	options.on_dead_letter = on_dead_letter;
-	struct rpost_node *node = stress_open(&options);
-
-	do {
-		begin_life(node, count);
-		if (count == 0)
-			crew_start(&crew, WAYS, send_all);
-		nap(scramble(count) % RPOST_MICROSECONDS(500));
-		lives[count].is_ending = true;
-		REQUIRE_OK(is_aborted(count) ? rpost_abort(lives[count].ref)
-					     : rpost_stop(lives[count].ref));
-	} while (++count < LIVES_MAX &&
-		 stress_continues(started_ns, DURATION,
-				  tally_read(&dead) > 0 && tally_read(&committed_late) > 0));
-	stopping = true;
-	crew_join(&crew);
-	REQUIRE_OK(rpost_node_close(node));
 	check_lives(count);
 	printf("%u lives, %" PRIu64 " dead letters, %" PRIu64 " drafts committed during an end\n",
 	       count, tally_read(&dead), tally_read(&committed_late));

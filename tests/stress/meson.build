@@ -1,6 +1,7 @@
 stress_support = static_library(
   'stress',
   'loop.c',
+  'phoenix.c',
   'stress.c',
   include_directories: behaviour_includes,
   dependencies: ringpost,

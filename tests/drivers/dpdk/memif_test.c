@@ -3,7 +3,6 @@
 #include <criterion/criterion.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
@@ -12,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "../../behaviour/census.h"
 #include "module.h"
 #include "traffic.h"
 
@@ -146,18 +146,6 @@ static void outlive_peers(bool is_server)
 	/* Now the other process is the one that is left, and must still close cleanly. */
 	station_close(&survivor);
 	end_peer(SIGTERM);
-}
-
-static size_t count_descriptors(void)
-{
-	glob_t found;
-
-	cr_assert_eq(glob("/proc/self/fd/*", 0, NULL, &found), 0);
-
-	size_t count = found.gl_pathc;
-
-	globfree(&found);
-	return count;
 }
 
 static void stop(void)
