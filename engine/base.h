@@ -24,6 +24,7 @@
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
+#define assume(condition) ((condition) ? (void)0 : __builtin_unreachable())
 #define HOT_INLINE static inline __attribute__((always_inline))
 #define OUT_OF_LINE __attribute__((noinline))
 #define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
@@ -87,27 +88,34 @@ HOT_INLINE void copy_word(uint8_t *to, const uint8_t *from)
 	memcpy(to, &word, sizeof(word));
 }
 
-/* memcpy() without the call for the sizes that most messages have (local-tell, dpdk-rate). `from`
- * may be NULL when `size` is 0. */
+/* The sizes that most messages have, and that copy_bytes() makes no call for. */
+HOT_INLINE bool size_is_small(size_t size)
+{
+	return likely(size - 8 <= 64 - 8);
+}
+
+/* As memcpy() (local-tell, dpdk-rate). `from` may be NULL when `size` is 0. */
 HOT_INLINE void copy_bytes(void *to, const void *from, size_t size)
 {
 	uint8_t *out = to;
 	const uint8_t *in = from;
 
-	if (size - 16 <= 16) {
-		copy_word(out, in);
+	if (!size_is_small(size)) {
+		if (size > 0)
+			memcpy(out, in, size);
+		return;
+	}
+	copy_word(out, in);
+	if (size > 32) {
+		memcpy(out + 8, in + 8, 24);
+		memcpy(out + size - 32, in + size - 32, 32);
+		return;
+	}
+	if (likely(size > 16)) {
 		copy_word(out + 8, in + 8);
 		copy_word(out + size - 16, in + size - 16);
-		copy_word(out + size - 8, in + size - 8);
-	} else if (size - 32 <= 32) {
-		memcpy(out, in, 32);
-		memcpy(out + size - 32, in + size - 32, 32);
-	} else if (size - 8 <= 8) {
-		memcpy(out, in, 8);
-		memcpy(out + size - 8, in + size - 8, 8);
-	} else if (size > 0) {
-		memcpy(out, in, size);
 	}
+	copy_word(out + size - 8, in + size - 8);
 }
 
 /* The sum may lie outside the object, since a prefetch never faults. */

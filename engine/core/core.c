@@ -85,16 +85,24 @@ static void adopt_posted(struct core *core)
 	core->ready.last = last;
 }
 
-bool core_run_tasks(struct core *core)
+static bool stays(enum task_state state)
 {
-	struct task_queue staying;
+	return state == TASK_BUSY || state == TASK_IDLE;
+}
+
+static bool was_busy(enum task_state state)
+{
+	return state == TASK_BUSY || state == TASK_DONE;
+}
+
+/* Those that stay are put at `end`, which is the end of the polled ones. */
+OUT_OF_LINE static bool run_ready(struct core *core, struct task **end)
+{
 	uint32_t follow_ons = FOLLOW_ONS_PER_TURN;
-	uint32_t polled = 0;
 	bool busy = false;
 
-	if (unlikely(load_relaxed(&core->posted)))
+	if (load_relaxed(&core->posted))
 		adopt_posted(core);
-	queue_init(&staying);
 	for (struct task **last_waiting = core->ready.last; core->ready.first;) {
 		struct task *task = core->ready.first;
 
@@ -107,17 +115,37 @@ bool core_run_tasks(struct core *core)
 			core->ready.last = &core->ready.first;
 		enum task_state state = task->run(task);
 
-		busy |= state == TASK_BUSY || state == TASK_DONE;
-		if (state == TASK_BUSY || state == TASK_IDLE) {
-			queue_append(&staying, task);
-			polled++;
+		busy |= was_busy(state);
+		if (stays(state)) {
+			*end = task;
+			end = &task->next;
+			*end = NULL;
+			core->polled++;
 		}
 	}
-	if (staying.first) {
-		*core->ready.last = staying.first;
-		core->ready.last = staying.last;
+	return busy;
+}
+
+bool core_run_tasks(struct core *core)
+{
+	struct task **at = &core->first_polled;
+	bool busy = false;
+
+	for (struct task *task; (task = *at);) {
+		/* Now, because a task that leaves is no longer ours to read. */
+		struct task *next = task->next;
+		enum task_state state = task->run(task);
+
+		busy |= was_busy(state);
+		if (likely(stays(state))) {
+			at = &task->next;
+		} else {
+			*at = next;
+			core->polled--;
+		}
 	}
-	core->polled = polled;
+	if (core->ready.first || load_relaxed(&core->posted))
+		busy |= run_ready(core, at);
 	return busy;
 }
 
@@ -125,7 +153,8 @@ bool core_try_sleep(struct core *core)
 {
 	struct task *none = NULL;
 
-	return !core->ready.first && atomic_compare_exchange_strong(&core->posted, &none, &asleep);
+	return !core->first_polled && !core->ready.first &&
+	       atomic_compare_exchange_strong(&core->posted, &none, &asleep);
 }
 
 bool core_is_asleep(const struct core *core)

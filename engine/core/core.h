@@ -32,10 +32,11 @@ struct core {
 	/* If set before core_open(), it is called instead, and there is no `wake_fd`. */
 	void (*on_wake)(struct core *core);
 
-	alignas(CACHE_LINE) struct task_queue ready;
+	alignas(CACHE_LINE) struct task_queue ready; /* posted, and not yet run */
+	struct task *first_polled;		     /* of those that have stayed */
 	struct timers timers;
 	uint64_t now_ns;
-	uint32_t polled; /* how many tasks stayed after the last turn */
+	uint32_t polled; /* how many of them there are */
 	bool drowsy;	 /* the core wants to sleep, so idle tasks should leave */
 	struct lookout lookout;
 	struct sources sources;
@@ -61,12 +62,12 @@ void core_close(struct core *core);
 /* Any thread. */
 void core_post(struct core *core, struct task *task);
 
-/* Runs each waiting task once, and some that they post. True if any did something. */
+/* Runs each polled or waiting task once, and some that they post. True if any did something. */
 bool core_run_tasks(struct core *core);
 
 static inline bool core_has_tasks(const struct core *core)
 {
-	return core->ready.first || load_relaxed(&core->posted);
+	return core->first_polled || core->ready.first || load_relaxed(&core->posted);
 }
 
 /* After true, the next post makes `wake_fd` readable. Call core_wake() before the next turn. */

@@ -124,21 +124,39 @@ static void deliver(struct shard *shard, uint64_t ask_id, const struct answer *a
 		count(&shard->counters.late_replies);
 }
 
+OUT_OF_LINE static void deliver_record(struct shard *shard, uint64_t mark, const uint64_t *words)
+{
+	deliver(shard, words[1],
+		&(struct answer){ -(int)mark_tag(mark), (int)words[2], mark & ANSWER_MAY_HAVE_RUN,
+				  words + 3, mark_size(mark), NULL });
+}
+
+OUT_OF_LINE static enum task_state take_answers(struct shard *shard, uint64_t mark,
+						const uint64_t *words)
+{
+	struct ring *ring = &shard->answers.mpsc.ring;
+	uint32_t left = ANSWERS_PER_TURN;
+
+	do {
+		struct ask *ask = ask_find(&shard->asks, words[1]);
+
+		if (likely(ask && ask->kind == ASK_CALLBACK && mark_tag(mark) == 0))
+			ask_end_in_reply(shard, ask, words + 3, mark_size(mark));
+		else
+			deliver_record(shard, mark, words);
+		ring_consume(ring, mark);
+	} while (--left > 0 && (mark = ring_peek(ring, &words)));
+	return inbox_rest(&shard->answers, &shard->core, true);
+}
+
 enum task_state answers_run(struct task *task)
 {
 	struct shard *shard = container_of(task, struct shard, answers.task);
-	struct ring *ring = &shard->answers.mpsc.ring;
-	uint32_t taken = 0;
 	const uint64_t *words;
+	uint64_t mark = ring_peek(&shard->answers.mpsc.ring, &words);
 
-	for (uint64_t mark; taken < ANSWERS_PER_TURN && (mark = ring_peek(ring, &words)); taken++) {
-		deliver(shard, words[1],
-			&(struct answer){ -(int)mark_tag(mark), (int)words[2],
-					  mark & ANSWER_MAY_HAVE_RUN, words + 3, mark_size(mark),
-					  NULL });
-		ring_consume(ring, mark);
-	}
-	return inbox_rest(&shard->answers, &shard->core, taken > 0);
+	return mark ? take_answers(shard, mark, words)
+		    : inbox_rest(&shard->answers, &shard->core, false);
 }
 
 static enum task_state answer_task_run(struct task *task)
@@ -173,29 +191,40 @@ OUT_OF_LINE static int post_as_task(struct shard *shard, uint64_t ask_id, struct
 	return 0;
 }
 
-int answer_post(struct dispatcher *dispatcher, uint64_t ask_id, const struct answer *answer)
+/* False if it found no room; without `persists`, at the first attempt. */
+HOT_INLINE bool post_inline(struct shard *shard, uint64_t ask_id, const struct answer *answer,
+			    bool persists)
 {
+	struct mpsc *mpsc = &shard->answers.mpsc;
+	const uint32_t size = ANSWER_HEAD + pad8(answer->size);
 	struct record record;
 
-	if (ask_id & ASK_IS_FUTURE) {
-		future_answer(dispatcher, ask_id, answer);
-		return 0;
-	}
-	struct shard *shard = dispatcher->shards[ask_id_core(ask_id)];
-	enum claim_result claim = CLAIM_FULL;
+	if (unlikely(answer->size > RECORD_BYTES_MAX - ANSWER_HEAD))
+		return false;
+	enum claim_result claim =
+		persists ? mpsc_claim(mpsc, SHARD_GENERATION, size, CACHE_LINE, &record)
+			 : mpsc_try_claim(mpsc, SHARD_GENERATION, size, CACHE_LINE, &record);
 
-	if (likely(answer->size <= RECORD_BYTES_MAX - ANSWER_HEAD))
-		claim = mpsc_claim(&shard->answers.mpsc, SHARD_GENERATION,
-				   ANSWER_HEAD + pad8(answer->size), CACHE_LINE, &record);
 	if (unlikely(claim >= CLAIM_FULL))
-		return post_as_task(shard, ask_id, *answer);
+		return false;
 	record.words[1] = ask_id;
 	record.words[2] = (uint32_t)answer->code;
 	copy_bytes(record.words + 3, answer->data, answer->size);
 	inbox_publish(&shard->answers, &shard->core, claim, record,
 		      mark_make((uint32_t)-answer->status, answer->size,
 				answer->may_have_run ? ANSWER_MAY_HAVE_RUN : 0));
-	return 0;
+	return true;
+}
+
+int answer_post(struct dispatcher *dispatcher, uint64_t ask_id, const struct answer *answer)
+{
+	if (ask_id & ASK_IS_FUTURE) {
+		future_answer(dispatcher, ask_id, answer);
+		return 0;
+	}
+	struct shard *shard = dispatcher->shards[ask_id_core(ask_id)];
+
+	return post_inline(shard, ask_id, answer, true) ? 0 : post_as_task(shard, ask_id, *answer);
 }
 
 OUT_OF_LINE static int fail_instead(struct dispatcher *dispatcher, uint64_t ask_id, size_t size,
@@ -217,6 +246,23 @@ int answer_post_checked(struct dispatcher *dispatcher, uint64_t ask_id, const st
 			     : answer_post(dispatcher, ask_id, answer);
 
 	return likely(status == 0) ? 0 : fail_instead(dispatcher, ask_id, answer->size, status);
+}
+
+OUT_OF_LINE static int post_any_reply(struct dispatcher *dispatcher, uint64_t ask_id,
+				      const void *data, size_t size)
+{
+	return answer_post_checked(dispatcher, ask_id,
+				   &(struct answer){ .data = data, .size = size });
+}
+
+int answer_post_reply(struct dispatcher *dispatcher, uint64_t ask_id, const void *data, size_t size)
+{
+	if (likely(!(ask_id & ASK_IS_FUTURE) && size_is_small(size) &&
+		   size <= dispatcher->options.message_max &&
+		   post_inline(dispatcher->shards[ask_id_core(ask_id)], ask_id,
+			       &(struct answer){ .data = data, .size = size }, false)))
+		return 0;
+	return post_any_reply(dispatcher, ask_id, data, size);
 }
 
 void letter_fail(struct shard *shard, const struct letter *letter, const struct answer *failure)

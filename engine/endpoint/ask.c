@@ -63,33 +63,11 @@ void asks_stamp(struct shard *shard)
 	shard->asks.unstamped = NULL;
 }
 
-OUT_OF_LINE static void announce_room(struct shard *shard)
+void asks_announce_room(struct shard *shard)
 {
 	shard->asks.is_wanted = false;
 	trigger_raise(&shard->on_room, &shard->core);
 	outboxes_resume(&shard->asks.waiting_outboxes);
-}
-
-HOT_INLINE void ask_free(struct shard *shard, struct ask *ask)
-{
-	struct asks *asks = &shard->asks;
-
-	++*asks_room(asks, ask->kind);
-	ask->kind = ASK_FREE;
-	ask->is_sent = false;
-	ask->id = ask_id_next(ask->id);
-	ask->next_free = asks->free;
-	asks->free = ask;
-	if (unlikely(asks->is_wanted))
-		announce_room(shard);
-}
-
-HOT_INLINE void call_back(const struct ask *ask, const struct rpost_result *result)
-{
-	struct rpost_endpoint *outer = endpoint_enter(ask->owner);
-
-	ask->on_result(ask->owner, result, ask->context);
-	endpoint_enter(outer);
 }
 
 OUT_OF_LINE static void end_slowly(struct shard *shard, struct ask *ask,
@@ -101,7 +79,7 @@ OUT_OF_LINE static void end_slowly(struct shard *shard, struct ask *ask,
 	char text[RPOST_TEXT_MAX + 1];
 	struct rpost_result result;
 
-	ask_free(shard, ask);
+	ask_free(shard, &shard->asks, ask);
 	switch (kind) {
 	case ASK_INTERNAL:
 		ask->on_answer(ask->context, answer);
@@ -117,21 +95,16 @@ OUT_OF_LINE static void end_slowly(struct shard *shard, struct ask *ask,
 		result = answer_result(answer, text);
 		if (kind == ASK_LOOKUP)
 			lookup_resolve(endpoint_home_of(ask->owner), &result);
-		call_back(ask, &result);
+		ask_call_back(ask, &result);
 	}
 }
 
 void ask_end(struct shard *shard, struct ask *ask, const struct answer *answer)
 {
-	if (unlikely(ask->kind != ASK_CALLBACK || answer->status != 0)) {
+	if (likely(ask->kind == ASK_CALLBACK && answer->status == 0))
+		ask_end_in_reply(shard, ask, answer->data, answer->size);
+	else
 		end_slowly(shard, ask, answer);
-		return;
-	}
-	ask_free(shard, ask);
-	call_back(ask, &(struct rpost_result){ .may_have_run = true,
-					       .text = "",
-					       .data = answer->data,
-					       .size = answer->size });
 }
 
 void asks_end_owned(struct shard *shard, struct list *owned, int status)

@@ -185,6 +185,21 @@ HOT_INLINE struct ask *ask_find(const struct asks *asks, uint64_t id)
 	return likely(ask->id == id && ask->kind != ASK_FREE) ? ask : NULL;
 }
 
+void asks_announce_room(struct shard *shard);
+
+/* The slot's callback, context and owner stay until it is next taken. */
+HOT_INLINE void ask_free(struct shard *shard, struct asks *asks, struct ask *ask)
+{
+	++*asks_room(asks, ask->kind);
+	ask->kind = ASK_FREE;
+	ask->is_sent = false;
+	ask->id = ask_id_next(ask->id);
+	ask->next_free = asks->free;
+	asks->free = ask;
+	if (unlikely(asks->is_wanted))
+		asks_announce_room(shard);
+}
+
 /* Frees the slot, and then runs the callback or relays the answer. Never from within a callback. */
 void ask_end(struct shard *shard, struct ask *ask, const struct answer *answer);
 

@@ -89,7 +89,7 @@ static size_t run_in_inbox(void *target, const struct rpost_batch_item items[], 
 		return 0;
 	struct mpsc *mpsc = &mailbox->inbox.mpsc;
 	const uint64_t sender = self ? self->id : 0;
-	const uint32_t capacity = load_relaxed(&mpsc->capacity);
+	const uint32_t capacity = (uint32_t)(load_relaxed(&mpsc->span) >> GENERATION_BITS);
 	const uint32_t head = sender ? 16 : 8;
 	uint32_t bytes = 0;
 	size_t taken = 0;
@@ -109,7 +109,8 @@ static size_t run_in_inbox(void *target, const struct rpost_batch_item items[], 
 
 	for (size_t i = 0; i < taken; i++) {
 		const struct letter letter = letter_from(&items[i], sender);
-		const struct record record = { ring_words(mpsc->bytes, capacity, position),
+		const struct record record = { ring_words(mpsc->bytes, (uint32_t)mpsc->mask + 8,
+							  position),
 					       letter_record_size(&letter) };
 		uint64_t mark = letter_write(&letter, record.words);
 

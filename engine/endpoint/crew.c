@@ -267,7 +267,7 @@ enum task_state crew_run(struct task *task)
 	if (crew->wants_step)
 		return mailbox_park(mailbox, true);
 	if (!endpoint->held)
-		busy = mailbox_drain(mailbox, hand_out, NULL) > 0;
+		busy = mailbox_drain(mailbox, hand_out) > 0;
 	return reader_rest(endpoint, busy);
 }
 

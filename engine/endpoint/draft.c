@@ -111,7 +111,7 @@ bool draft_try_direct(struct rpost_ref to, const struct letter *letter, struct r
 	struct mailbox *mailbox = to.mailbox;
 	struct network *network = &shard_current()->network;
 
-	if (network->drafting || !outbox_may_pass(mailbox, to.id, letter, true))
+	if (network->drafting || !outbox_may_pass(mailbox, to.id, letter))
 		return false;
 	struct route *route = mailbox->outbox->route;
 	uint64_t *words = stream_reserve(&route->link.stream, 8 + pad8(letter->message.size));

@@ -125,14 +125,14 @@ static inline bool mailbox_is_resting(const struct mailbox *mailbox)
 	return core->now_ns < mailbox->rest_until_ns && !core->drowsy;
 }
 
-/* Returns how many letters were taken. */
-HOT_INLINE uint32_t mailbox_drain(struct mailbox *mailbox, take_fn *take, take_tells_fn *take_tells)
+/* Goes on from what `drain` has taken in this turn, and returns how many that makes. */
+HOT_INLINE uint32_t drain_sources(struct drain drain, take_fn *take, take_tells_fn *take_tells)
 {
+	struct mailbox *mailbox = drain.mailbox;
 	const struct core *core = &mailbox->shard->core;
-	struct drain drain = { .mailbox = mailbox };
 
 	if (mailbox_is_resting(mailbox))
-		return 0;
+		return drain.taken;
 	/* A task goes before what a channel was given after it. */
 	if (unlikely(!list_is_empty(&mailbox->backlog)) &&
 	    list_first(&mailbox->backlog, struct parcel, link)->letter.kind == LETTER_TASK)
@@ -158,6 +158,12 @@ HOT_INLINE uint32_t mailbox_drain(struct mailbox *mailbox, take_fn *take, take_t
 	    (mailbox->inbox.task.from_afar || !list_is_empty(&mailbox->channels)))
 		mailbox->rest_until_ns = core->now_ns + DRAIN_REST_NS;
 	return drain.taken;
+}
+
+/* Returns how many letters were taken. */
+HOT_INLINE uint32_t mailbox_drain(struct mailbox *mailbox, take_fn *take)
+{
+	return drain_sources((struct drain){ .mailbox = mailbox }, take, NULL);
 }
 
 /* What every reader does first in its turn. */

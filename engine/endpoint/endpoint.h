@@ -111,6 +111,23 @@ HOT_INLINE void endpoint_open_ask(struct rpost_endpoint *endpoint, struct ask *a
 	ask->context = context;
 }
 
+HOT_INLINE void ask_call_back(const struct ask *ask, const struct rpost_result *result)
+{
+	struct rpost_endpoint *outer = endpoint_enter(ask->owner);
+
+	ask->on_result(ask->owner, result, ask->context);
+	endpoint_enter(outer);
+}
+
+/* As ask_end(), for an ASK_CALLBACK that has its reply. */
+HOT_INLINE void ask_end_in_reply(struct shard *shard, struct ask *ask, const void *data,
+				 size_t size)
+{
+	ask_free(shard, &shard->asks, ask);
+	ask_call_back(ask, &(struct rpost_result){
+				   .may_have_run = true, .text = "", .data = data, .size = size });
+}
+
 /* Where an endpoint's outboxes go. A blocking one's are on core 0, which it cannot hold up. */
 static inline struct shard *endpoint_home_of(const struct rpost_endpoint *endpoint)
 {

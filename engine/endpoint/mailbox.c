@@ -24,7 +24,7 @@ struct mailbox *mailbox_open(const struct mailbox_options *options)
 	atomic_store(&mailbox->target_id, 0);
 	store_relaxed(&mailbox->attention, 0);
 	mailbox->inbox.task.run = options->run;
-	store_relaxed(&mailbox->outbox_shard, options->outbox ? options->shard : NULL);
+	atomic_store(&mailbox->outbox_shard, options->outbox ? options->shard : NULL);
 	store_relaxed(&mailbox->inline_max, inline_max_for(options->capacity, options->size_max));
 	store_relaxed(&mailbox->size_max, options->size_max);
 	store_relaxed(&mailbox->discard, 0);
@@ -56,6 +56,7 @@ bool mailbox_try_free(struct mailbox *mailbox)
 {
 	if (mailbox->signals || !list_is_empty(&mailbox->channels))
 		return false;
+	store_relaxed(&mailbox->outbox_shard, NULL);
 	ring_close(&mailbox->inbox.mpsc.ring);
 	dispatcher_give_slot(mailbox->dispatcher, mailbox);
 	return true;
@@ -305,8 +306,10 @@ int mailbox_push(struct mailbox *mailbox, uint64_t id, const struct letter *lett
 {
 	if (letter->message.size > load_relaxed(&mailbox->inline_max) || letter->changes_hands)
 		return push_parcel(mailbox, id, letter);
-	enum claim_result claim = mailbox_push_inline(mailbox, id, letter);
+	enum claim_result claim = mailbox_write_inline(mailbox, id, letter, true);
 
+	if (claim == CLAIM_TAKEN_FIRST)
+		mailbox_start(mailbox);
 	return claim < CLAIM_FULL    ? 0
 	       : claim == CLAIM_FULL ? -EAGAIN
 				     : mailbox_refusal(mailbox, id);

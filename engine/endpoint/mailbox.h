@@ -161,18 +161,21 @@ static inline struct rpost_ref mailbox_ref(struct mailbox *mailbox)
 /* Any thread. Copies the letter into the inbox, or into a parcel that the inbox points to. */
 int mailbox_push(struct mailbox *mailbox, uint64_t id, const struct letter *letter);
 
-/* As mailbox_push(), for a letter no larger than `inline_max`. Returns how the claim went. */
-HOT_INLINE enum claim_result mailbox_push_inline(struct mailbox *mailbox, uint64_t id,
-						 const struct letter *letter)
+/* For a letter no larger than `inline_max`. Returns how the claim went; without `persists`, that is
+ * a single attempt. */
+HOT_INLINE enum claim_result mailbox_write_inline(struct mailbox *mailbox, uint64_t id,
+						  const struct letter *letter, bool persists)
 {
-	struct record record;
+	struct mpsc *mpsc = &mailbox->inbox.mpsc;
+	const uint32_t size = letter_record_size(letter);
 	/* Asks end on a line, so that the next one does not straddle two (local-ask). */
+	const uint32_t alignment = letter->message.is_ask ? CACHE_LINE : 8;
+	struct record record;
 	enum claim_result claim =
-		mpsc_claim(&mailbox->inbox.mpsc, id_generation(id), letter_record_size(letter),
-			   letter->message.is_ask ? CACHE_LINE : 8, &record);
+		persists ? mpsc_claim(mpsc, id_generation(id), size, alignment, &record)
+			 : mpsc_try_claim(mpsc, id_generation(id), size, alignment, &record);
 
 	if (likely(claim < CLAIM_FULL))
-		inbox_publish(&mailbox->inbox, &mailbox->shard->core, claim, record,
-			      letter_write(letter, record.words));
+		record_publish(record, letter_write(letter, record.words));
 	return claim;
 }

@@ -18,7 +18,7 @@ enum task_state reader_run_ended(struct task *task)
 {
 	struct mailbox *mailbox = mailbox_of(task);
 	struct dispatcher *dispatcher = mailbox->dispatcher;
-	bool busy = mailbox_drain(mailbox, bury, NULL) > 0;
+	bool busy = mailbox_drain(mailbox, bury) > 0;
 
 	mailbox_tidy(mailbox);
 	if (!list_is_empty(&mailbox->channels) || !list_is_empty(&mailbox->backlog))
@@ -105,33 +105,67 @@ OUT_OF_LINE static uint32_t take_tells(struct mailbox *mailbox, struct ring *rin
 	return (uint32_t)(total - first);
 }
 
-OUT_OF_LINE __attribute__((flatten)) static enum task_state read_batch(struct mailbox *mailbox)
+OUT_OF_LINE __attribute__((flatten)) static enum task_state read_batch(struct drain drain)
 {
+	struct mailbox *mailbox = drain.mailbox;
 	struct rpost_endpoint *endpoint = mailbox->endpoint;
-	bool busy = mailbox->signals_seen & ~(uint32_t)SIGNAL_CHANNEL;
+	bool busy = drain.taken > 0 || (mailbox->signals_seen & ~(uint32_t)SIGNAL_CHANNEL);
 
 	endpoint_enter(endpoint);
 	if (unlikely(mailbox->signals_seen) && !take_steps(endpoint))
 		return TASK_BUSY;
 	if (likely(!endpoint->held))
-		busy |= mailbox_drain(mailbox, take, take_tells) > 0;
+		busy |= drain_sources(drain, take, take_tells) > 0;
 	endpoint_enter(NULL);
 	return reader_rest(endpoint, busy);
+}
+
+HOT_INLINE bool has_only_inbox(const struct mailbox *mailbox)
+{
+	return likely(!mailbox->signals_seen && list_is_empty(&mailbox->backlog) &&
+		      list_is_empty(&mailbox->channels) && !mailbox->endpoint->held);
+}
+
+/* A letter often comes alone, and then it is spared the set-up of a batch (local-ask, local-hop).
+ */
+OUT_OF_LINE static enum task_state read_first(struct mailbox *mailbox, uint64_t mark,
+					      const uint64_t *words)
+{
+	struct rpost_endpoint *endpoint = mailbox->endpoint;
+	struct ring *ring = &mailbox->inbox.mpsc.ring;
+	struct letter letter;
+
+	letter_read(&letter, mark & ~RECORD_UNUSUAL, words, 0);
+	endpoint_enter(endpoint);
+	endpoint_run_handler(endpoint, &letter, false);
+	finish_record(mailbox, ring, mark & ~RECORD_UNUSUAL, &letter);
+	endpoint_enter(NULL);
+	if (unlikely(!has_only_inbox(mailbox)))
+		return reader_rest(endpoint, true);
+	if (ring_peek(ring, &words))
+		return read_batch(
+			(struct drain){ mailbox, .taken = 1, .saw_ask = mark & RECORD_ASK });
+	return inbox_rest(&mailbox->inbox, &mailbox->shard->core, true);
 }
 
 /* Most runs are polls that find nothing, and they are kept short. */
 enum task_state reader_run(struct task *task)
 {
 	struct mailbox *mailbox = mailbox_of(task);
-	const uint64_t *words;
+	const uint64_t *words = NULL;
+	uint64_t mark = 0;
 
-	/* The writer may be this CPU's other hardware thread. */
-	if (mailbox_is_resting(mailbox))
+	/* A resting reader must not even look: that would take the writer's line. And the writer
+	 * may be this CPU's other hardware thread. */
+	if (unlikely(mailbox_is_resting(mailbox)))
 		cpu_relax();
-	/* A resting reader must not even look: that would take the writer's line. */
-	if (!mailbox->signals_seen && list_is_empty(&mailbox->backlog) &&
-	    list_is_empty(&mailbox->channels) && !mailbox->endpoint->held &&
-	    (mailbox_is_resting(mailbox) || !ring_peek(&mailbox->inbox.mpsc.ring, &words)))
+	else
+		mark = ring_peek(&mailbox->inbox.mpsc.ring, &words);
+	if (!has_only_inbox(mailbox))
+		return read_batch((struct drain){ .mailbox = mailbox });
+	if (!mark)
 		return inbox_rest(&mailbox->inbox, &mailbox->shard->core, false);
-	return read_batch(mailbox);
+	if (unlikely((mark & RECORD_UNUSUAL) || load_relaxed(&mailbox->attention)))
+		return read_batch((struct drain){ .mailbox = mailbox });
+	return read_first(mailbox, mark, words);
 }

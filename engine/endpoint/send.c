@@ -27,7 +27,7 @@ static int lacks_ask(struct rpost_ref to, size_t size, enum ask_kind kind)
 /* An outbox on the sender's own core is passed by when nothing waits there. */
 HOT_INLINE bool has_direct_way(const struct rpost_endpoint *sender, const struct mailbox *mailbox)
 {
-	return sender && load_relaxed(&mailbox->outbox_shard) == sender->shard;
+	return sender && outbox_is_on(mailbox, sender->shard);
 }
 
 static int deliver(const struct rpost_endpoint *sender, struct rpost_ref to, struct letter letter,
@@ -50,7 +50,7 @@ static int deliver(const struct rpost_endpoint *sender, struct rpost_ref to, str
 			       : draft_open(to, &letter, draft);
 	if (has_direct_way(sender, to.mailbox) && !letter.changes_hands &&
 	    (ask || !letter.message.is_ask) && terms.deadline_ns == NEVER &&
-	    outbox_try_direct(to.mailbox, to.id, &letter, ask, true))
+	    outbox_try_direct(to.mailbox, to.id, &letter, ask))
 		return 0;
 	return mailbox_push(to.mailbox, to.id, &letter);
 }
@@ -77,21 +77,6 @@ static int send(const struct rpost_endpoint *sender, struct rpost_ref to,
 			status = deliver(sender, target, *letter, ask, draft);
 	} while ((to.id & ID_ALIAS) && alias_drop_if_dead(to, target, status));
 	return refused(status, to, letter->message.size);
-}
-
-/* The usual case of send(), which is left to do all the rest if this returns false. Nothing here
- * takes the letter's address, so it never exists in memory (local-mpsc, dpdk-rate). */
-HOT_INLINE bool send_quickly(const struct rpost_endpoint *sender, struct rpost_ref to,
-			     const struct letter *letter, struct ask *ask)
-{
-	struct mailbox *mailbox = to.mailbox;
-
-	if (unlikely((to.id & (ID_ALIAS | ID_FENCED)) ||
-		     letter->message.size > load_relaxed(&mailbox->inline_max)))
-		return false;
-	if (has_direct_way(sender, mailbox))
-		return outbox_try_direct(mailbox, to.id, letter, ask, false);
-	return mailbox_push_inline(mailbox, to.id, letter) < CLAIM_FULL;
 }
 
 static int tell_or_reserve(struct rpost_ref to, struct letter *letter, struct rpost_draft *draft)
@@ -125,22 +110,10 @@ int rpost_tell_buffer(struct rpost_ref to, uint32_t type, void *buffer, size_t s
 					  .changes_hands = true });
 }
 
-OUT_OF_LINE static int tell_slowly(struct rpost_ref to, uint32_t type, const void *data,
+int send_tell(struct rpost_ref to, uint32_t type, const void *data,
 				   size_t size)
 {
 	return tell(to, &(struct letter){ .message = { data, size, type, false } });
-}
-
-int rpost_tell(struct rpost_ref to, uint32_t type, const void *data, size_t size)
-{
-	const struct rpost_endpoint *sender =
-		likely(to.mailbox) ? endpoint_sending_to(to.mailbox) : NULL;
-	const struct letter letter = { .message = { data, size, type, false },
-				       .sender = sender ? sender->id : 0 };
-
-	if (likely(to.mailbox && send_quickly(sender, to, &letter, NULL)))
-		return 0;
-	return tell_slowly(to, type, data, size);
 }
 
 int rpost_tell_each(const struct rpost_ref to[], size_t count, uint32_t type, const void *data,
@@ -192,7 +165,7 @@ int send_to_all(struct dispatcher *dispatcher, uint32_t type, const void *data, 
 	return accepted;
 }
 
-HOT_INLINE int check_asker(const struct rpost_endpoint *asker, struct rpost_ref to)
+static int check_asker(const struct rpost_endpoint *asker, struct rpost_ref to)
 {
 	if (unlikely(!asker))
 		return -EPERM;
@@ -231,37 +204,13 @@ static int ask_for_callback(struct rpost_ref to, struct letter letter, rpost_res
 	return status;
 }
 
-OUT_OF_LINE static int ask_slowly(struct rpost_ref to, uint32_t type, const void *data, size_t size,
+int send_ask(struct rpost_ref to, uint32_t type, const void *data, size_t size,
 				  uint64_t timeout_ns, rpost_result_fn *on_result, void *context)
 {
 	return ask_for_callback(
 		to,
 		(struct letter){ .message = { data, size, type, true }, .timeout_ns = timeout_ns },
 		on_result, context);
-}
-
-int rpost_ask(struct rpost_ref to, uint32_t type, const void *data, size_t size,
-	      uint64_t timeout_ns, rpost_result_fn *on_result, void *context)
-{
-	struct rpost_endpoint *asker = endpoint_current;
-	struct ask *ask = likely(core_current && on_result && check_asker(asker, to) == 0)
-				  ? ask_next(asker->shard, &asker->shard->asks, ASK_CALLBACK)
-				  : NULL;
-
-	if (likely(ask)) {
-		const struct letter letter = { .message = { data, size, type, true },
-					       .sender = asker->id,
-					       .ask_id = ask->id,
-					       .timeout_ns = dispatcher_timeout(asker->dispatcher,
-										timeout_ns) };
-
-		if (likely(send_quickly(asker, to, &letter, ask))) {
-			endpoint_open_ask(asker, ask, ASK_CALLBACK, letter.timeout_ns, on_result,
-					  context);
-			return 0;
-		}
-	}
-	return ask_slowly(to, type, data, size, timeout_ns, on_result, context);
 }
 
 static int ask_for_future(struct rpost_ref to, struct letter letter, struct rpost_future **future)

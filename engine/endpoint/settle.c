@@ -3,20 +3,33 @@
 #include "remote/replies.h"
 #include "sized.h"
 
-int rpost_reply(const struct rpost_message *message, const void *data, size_t size)
+HOT_INLINE int reply(struct letter *letter, const void *data, size_t size)
 {
-	struct letter *letter = letter_of(message);
-	int status = letter_check_answerable(letter);
-
-	if (unlikely(status < 0))
-		return status;
-	if (unlikely(!core_current))
-		return ON_CORE(rpost_reply(message, data, size));
 	letter->is_settled = true;
 	if (letter->inflow)
 		return replies_reply(letter->inflow->route, letter->ask_id, data, size);
-	return answer_post_checked(endpoint_current->dispatcher, letter->ask_id,
-				   &(struct answer){ .data = data, .size = size });
+	return answer_post_reply(endpoint_current->dispatcher, letter->ask_id, data, size);
+}
+
+OUT_OF_LINE static int reply_in_any_case(const struct rpost_message *message, const void *data,
+					 size_t size)
+{
+	int status = letter_check_answerable(letter_of(message));
+
+	if (status < 0)
+		return status;
+	if (!core_current)
+		return ON_CORE(rpost_reply(message, data, size));
+	return reply(letter_of(message), data, size);
+}
+
+/* A small reply gets a copy of the code that saves few registers (dpdk-rate). */
+int rpost_reply(const struct rpost_message *message, const void *data, size_t size)
+{
+	if (likely(size_is_small(size) && core_current &&
+		   letter_check_answerable(letter_of(message)) == 0))
+		return reply(letter_of(message), data, size);
+	return reply_in_any_case(message, data, size);
 }
 
 int rpost_reply_buffer(const struct rpost_message *message, void *buffer, size_t size)

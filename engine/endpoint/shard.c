@@ -9,6 +9,8 @@
 #define PACKETS_BYTES (1024 * 1024U)
 /* How soon a sleeping core tries a full device again. */
 #define BACKED_UP_RETRY_NS (50 * MICROSECOND)
+/* Polling a kernel queue is a system call, so a core with no use for its queue stops after this. */
+#define REST_AFTER_NS (10 * MILLISECOND)
 
 int shard_open(struct dispatcher *dispatcher, struct shard **opened)
 {
@@ -78,6 +80,25 @@ void shard_close(struct shard *shard)
 	arena_give(shard->arena, shard, sizeof(*shard));
 }
 
+static bool poll_queue(struct shard *shard)
+{
+	struct network *network = &shard->network;
+
+	if (!load_relaxed(&shard->dispatcher->online) || !network->queue || network->is_resting ||
+	    network->is_closed)
+		return false;
+	uint32_t received = shard->dispatcher->device->driver->receive(
+		network->queue, network->burst, RECEIVE_BURST, shard->core.now_ns);
+
+	if (received > 0)
+		network_sort(shard, received);
+	else if (unlikely(network->datagram_routes == 0) && network->queue->fd >= 0 &&
+		 shard->core.now_ns - network->used_ns >= REST_AFTER_NS)
+		network->is_resting = network_watch(shard);
+	network->is_behind = received == RECEIVE_BURST;
+	return received > 0;
+}
+
 bool shard_turn(struct shard *shard, uint64_t now_ns)
 {
 	struct core *core = &shard->core;
@@ -90,7 +111,7 @@ bool shard_turn(struct shard *shard, uint64_t now_ns)
 	bool busy = unlikely(lookout_is_due(&core->lookout, now_ns)) &&
 		    lookout_look(&core->lookout, &core->sources, now_ns);
 
-	busy |= network_receive(shard);
+	busy |= poll_queue(shard);
 	if (shard->network.lanes.count > 0)
 		busy |= lanes_receive(shard);
 	if (core_has_tasks(core) && core_run_tasks(core)) {

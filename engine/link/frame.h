@@ -155,12 +155,18 @@ void framer_close(struct framer *framer);
 /* Frees the buffer, unless part of a frame is in it. */
 void framer_trim(struct framer *framer);
 
+/* Whether the stream's next byte begins a frame. */
+static inline bool framer_is_between(const struct framer *framer)
+{
+	return likely((framer->held | framer->piece_left) == 0);
+}
+
 /* Takes the next frame from a chunk that is not empty. Returns 1 with a frame, which lasts until
  * the next call; 0 if the chunk ended first; -EBADMSG or -ENOMEM if the stream cannot go on. One
  * piece may come out as several. */
 HOT_INLINE int framer_next(struct framer *framer, struct chunk *chunk, struct frame *frame)
 {
-	if (likely((framer->held | framer->piece_left) == 0)) {
+	if (framer_is_between(framer)) {
 		*frame = frame_at(chunk->bytes);
 		uint32_t length = frame_length(frame);
 

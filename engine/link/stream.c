@@ -159,4 +159,5 @@ void stream_free(struct stream *stream)
 	stream->bytes = NULL;
 	stream->loans = stream->spare_loans = NULL;
 	stream->capacity = stream->usable = 0;
+	stream->clear_to = stream->written;
 }

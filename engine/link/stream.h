@@ -23,6 +23,7 @@ struct stream {
 	uint32_t acked;
 	uint32_t sent;
 	uint32_t written;
+	uint32_t clear_to; /* see stream_clear_way() */
 	struct loans *spare_loans;
 };
 
@@ -54,6 +55,7 @@ HOT_INLINE void *stream_reserve(struct stream *stream, uint32_t size)
 static inline void stream_hold(struct stream *stream, bool is_held)
 {
 	stream->usable = is_held ? 0 : stream->capacity;
+	stream->clear_to = stream->written;
 }
 
 HOT_INLINE void stream_commit(struct stream *stream, uint32_t size)
@@ -63,7 +65,31 @@ HOT_INLINE void stream_commit(struct stream *stream, uint32_t size)
 	/* What ran into the spare bytes past the end belongs at the start. */
 	if (unlikely(end > stream->capacity))
 		memcpy(stream->bytes, stream->bytes + stream->capacity, end - stream->capacity);
+	stream->clear_to = stream->written += size;
+}
+
+/* Lets stream_append() take up to `size` bytes in all, or as many as need no growth and no wrap.
+ * That lasts until the stream is next committed to, held or freed. */
+static inline void stream_clear_way(struct stream *stream, uint32_t size)
+{
+	uint32_t room = stream->capacity - MAX(stream->written - stream->acked,
+					       stream->written & (stream->capacity - 1));
+
+	stream->clear_to = stream->written + MIN(size, room);
+}
+
+HOT_INLINE bool stream_is_clear(const struct stream *stream, uint32_t size)
+{
+	return size <= stream->clear_to - stream->written;
+}
+
+/* Reserves and commits at once, after stream_is_clear(). */
+HOT_INLINE void *stream_append(struct stream *stream, uint32_t size)
+{
+	uint8_t *space = stream->bytes + (stream->written & (stream->capacity - 1));
+
 	stream->written += size;
+	return space;
 }
 
 static inline uint32_t stream_unsent(const struct stream *stream)

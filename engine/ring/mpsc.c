@@ -2,6 +2,29 @@
 
 #define QUARTERS 4
 
+/* The claim word is read after `released`, which then cannot be ahead of it. */
+static bool fits_after(const struct mpsc *mpsc, uint64_t released, uint32_t size,
+		       uint32_t alignment)
+{
+	uint64_t claim = atomic_load_explicit(&mpsc->claim, memory_order_acquire);
+	uint64_t stride = claim_stride(claim, size, alignment);
+
+	return mpsc_fits(mpsc, claim + (stride << GENERATION_BITS), released);
+}
+
+bool mpsc_may_fit(struct mpsc *mpsc, uint32_t size, uint32_t alignment)
+{
+	if (fits_after(mpsc, atomic_load_explicit(&mpsc->released_seen, memory_order_acquire), size,
+		       alignment))
+		return true;
+	uint64_t released = atomic_load(&mpsc->ring.released) << GENERATION_BITS;
+
+	if (!fits_after(mpsc, released, size, alignment))
+		return false;
+	atomic_store_explicit(&mpsc->released_seen, released, memory_order_release);
+	return true;
+}
+
 /* The reader claims room as a writer would, so that no record can land on pages while they are
  * discarded. It takes a quarter at a time, which leaves the writers the rest. */
 uint64_t mpsc_trim(struct mpsc *mpsc)

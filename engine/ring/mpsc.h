@@ -20,8 +20,12 @@
 
 struct mpsc {
 	alignas(CACHE_LINE) _Atomic uint64_t claim;
+	/* These two are shifted as the claim word's position is, so they compare with the whole
+	 * word. `span` is the capacity, and atomic because a stale writer may read it during a
+	 * reopen. */
 	_Atomic uint64_t released_seen;
-	_Atomic uint32_t capacity; /* atomic because a stale writer may read it during a reopen */
+	_Atomic uint64_t span;
+	uint64_t mask; /* the capacity less a word */
 	uint8_t *bytes;
 	struct ring ring;
 };
@@ -52,8 +56,9 @@ static inline int mpsc_open(struct mpsc *mpsc, struct arena *arena, uint32_t cap
 	if (status < 0)
 		return status;
 	mpsc->bytes = mpsc->ring.bytes;
-	store_relaxed(&mpsc->capacity, capacity);
-	store_relaxed(&mpsc->released_seen, mpsc->ring.head);
+	mpsc->mask = capacity - 8;
+	store_relaxed(&mpsc->span, (uint64_t)capacity << GENERATION_BITS);
+	store_relaxed(&mpsc->released_seen, mpsc->ring.head << GENERATION_BITS);
 	/* Release, paired with the acquire in mpsc_claim(): this generation's writers see its
 	 * bytes. */
 	atomic_store_explicit(&mpsc->claim, mpsc->ring.head << GENERATION_BITS | flags | generation,
@@ -65,56 +70,61 @@ static inline int mpsc_open(struct mpsc *mpsc, struct arena *arena, uint32_t cap
  * empty, and returns the waiters to tell. Writers may go on meanwhile. */
 uint64_t mpsc_trim(struct mpsc *mpsc);
 
-/* One word always stays free: the reader of a full ring must find a zero after the last record. */
+/* Both are shifted. One word always stays free: the reader of a full ring must find a zero after
+ * the last record. */
 static inline bool mpsc_fits(const struct mpsc *mpsc, uint64_t end, uint64_t released)
 {
-	return ((end - released) & POSITION_MASK) < load_relaxed(&mpsc->capacity);
+	return end - released < load_relaxed(&mpsc->span);
 }
+
+/* `size`, a multiple of 8, and then enough to end on a multiple of `alignment`. */
+HOT_INLINE uint32_t claim_stride(uint64_t claim, uint32_t size, uint32_t alignment)
+{
+	return size +
+	       (-((uint32_t)(claim >> GENERATION_BITS & POSITION_MASK) + size) & (alignment - 8));
+}
+
+/* One attempt at mpsc_claim(), on what the writers know already. CLAIM_FULL says only that it
+ * failed. */
+HOT_INLINE enum claim_result mpsc_try_claim(struct mpsc *mpsc, uint64_t generation, uint32_t size,
+					    uint32_t alignment, struct record *record)
+{
+	uint64_t claim = atomic_load_explicit(&mpsc->claim, memory_order_acquire);
+	uint32_t stride = claim_stride(claim, size, alignment);
+	uint64_t end = claim + ((uint64_t)stride << GENERATION_BITS);
+
+	if (unlikely(!claim_is_open(claim, generation)))
+		return CLAIM_REFUSED;
+	/* Acquire, paired with the release in mpsc_may_fit(), which hands on the reader's wipe. */
+	if (unlikely(!mpsc_fits(mpsc, end,
+				atomic_load_explicit(&mpsc->released_seen, memory_order_acquire))))
+		return CLAIM_FULL;
+	/* Acquire, paired with mpsc_unschedule(): the writer that schedules the reader next writes
+	 * to its task, which the reader must have let go of. */
+	if (unlikely(!atomic_compare_exchange_strong_explicit(
+		    &mpsc->claim, &claim, end | CLAIM_SCHEDULED, memory_order_acquire,
+		    memory_order_relaxed)))
+		return CLAIM_FULL;
+	*record = (struct record){
+		(uint64_t *)(void *)(mpsc->bytes + (claim >> GENERATION_BITS & mpsc->mask)), stride
+	};
+	record_prefetch_next(*record);
+	return likely(claim & CLAIM_SCHEDULED) ? CLAIM_TAKEN : CLAIM_TAKEN_FIRST;
+}
+
+/* After an attempt has failed: whether to make another. Catches up with the reader if need be. */
+bool mpsc_may_fit(struct mpsc *mpsc, uint32_t size, uint32_t alignment);
 
 /* Takes `size` bytes, a multiple of 8, and then enough to end on a multiple of `alignment`. */
 HOT_INLINE enum claim_result mpsc_claim(struct mpsc *mpsc, uint64_t generation, uint32_t size,
-					uint64_t alignment, struct record *record)
+					uint32_t alignment, struct record *record)
 {
-	uint64_t claim = atomic_load_explicit(&mpsc->claim, memory_order_acquire);
-	uint64_t start;
-	uint64_t end;
+	enum claim_result result;
 
-	for (;;) {
-		if (unlikely(!claim_is_open(claim, generation)))
-			return CLAIM_REFUSED;
-		start = claim_position(claim);
-		end = (start + size + alignment - 1) & ~(alignment - 1);
-		/* Acquire, paired with the release below, which hands on the reader's wipe. */
-		uint64_t released =
-			atomic_load_explicit(&mpsc->released_seen, memory_order_acquire);
-
-		if (unlikely(!mpsc_fits(mpsc, end, released))) {
-			released = atomic_load(&mpsc->ring.released);
-			if (!mpsc_fits(mpsc, end, released)) {
-				/* The reader may have passed a claim word that we read long ago. */
-				uint64_t stale = claim;
-
-				claim = atomic_load_explicit(&mpsc->claim, memory_order_acquire);
-				if (claim == stale)
-					return CLAIM_FULL;
-				continue;
-			}
-			atomic_store_explicit(&mpsc->released_seen, released, memory_order_release);
-		}
-		/* Acquire, paired with mpsc_unschedule(): the writer that schedules the reader next
-		 * writes to its task, which the reader must have let go of. */
-		if (likely(atomic_compare_exchange_weak_explicit(
-			    &mpsc->claim, &claim,
-			    (claim + ((end - start) << GENERATION_BITS)) | CLAIM_SCHEDULED,
-			    memory_order_acquire, memory_order_acquire)))
-			break;
-	}
-	uint32_t capacity = load_relaxed(&mpsc->capacity);
-
-	*record = (struct record){ ring_words(mpsc->bytes, capacity, start),
-				   (uint32_t)(end - start) };
-	record_prefetch_next(*record);
-	return claim & CLAIM_SCHEDULED ? CLAIM_TAKEN : CLAIM_TAKEN_FIRST;
+	do
+		result = mpsc_try_claim(mpsc, generation, size, alignment, record);
+	while (unlikely(result == CLAIM_FULL) && mpsc_may_fit(mpsc, size, alignment));
+	return result;
 }
 
 static inline bool mpsc_is_open(const struct mpsc *mpsc, uint64_t generation)
@@ -127,7 +137,8 @@ static inline bool mpsc_has_room(const struct mpsc *mpsc, uint32_t size)
 	/* In this order, so that `released` cannot be ahead of the position. */
 	uint64_t released = atomic_load(&mpsc->ring.released);
 
-	return mpsc_fits(mpsc, claim_position(atomic_load(&mpsc->claim)) + size, released);
+	return mpsc_fits(mpsc, atomic_load(&mpsc->claim) + ((uint64_t)size << GENERATION_BITS),
+			 released << GENERATION_BITS);
 }
 
 /* Sets the scheduled bit without a record. True if the caller must now schedule the reader. The
@@ -165,7 +176,8 @@ static inline bool mpsc_is_drained(const struct mpsc *mpsc)
 /* Reader only. Open in this generation, with nothing claimed: one load answers both. */
 static inline bool mpsc_is_open_and_drained(const struct mpsc *mpsc, uint64_t generation)
 {
-	return (load_relaxed(&mpsc->claim) & ~CLAIM_SCHEDULED) ==
+	/* Acquire, paired with mpsc_open(): whoever finds it open may read what was set up. */
+	return (atomic_load_explicit(&mpsc->claim, memory_order_acquire) & ~CLAIM_SCHEDULED) ==
 	       (mpsc->ring.head << GENERATION_BITS | generation);
 }
 

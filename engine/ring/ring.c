@@ -46,7 +46,8 @@ uint64_t ring_release(struct ring *ring)
 
 	/* The spare bytes past the end need no wipe: no mark is ever there. */
 	memset(ring->bytes + start, 0, before_end);
-	memset(ring->bytes, 0, size - before_end);
+	if (size > before_end)
+		memset(ring->bytes, 0, size - before_end);
 	plan_release(ring);
 	/* At least a release, paired with the writers' loads of `released`. Without it the wipe
 	 * could land on a new record. ring_take_waiters() needs it sequentially consistent. */

@@ -20,6 +20,7 @@ struct kind {
 static const struct kind kinds[] = {
 	{ "tell", .width = 100 },
 	{ "channel-tell", .has_channel = true, .width = 100 },
+	{ "hop", .width = 1 },
 	{ "ask", .asks = true, .width = 1 },
 	{ "remote-tell", .is_remote = true, .width = 100 },
 	{ "remote-ask", .is_remote = true, .asks = true, .width = 100 },

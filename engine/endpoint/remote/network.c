@@ -6,8 +6,6 @@
 #include "sealing.h"
 
 #define PACKETS_PER_TURN 64
-/* Polling a kernel queue is a system call, so a core with no use for its queue stops after this. */
-#define REST_AFTER_NS (10 * MILLISECOND)
 /* The mark and an address. */
 #define PACKET_HEAD 32U
 
@@ -233,27 +231,11 @@ static void sort(struct shard *shard, const struct datagram *datagram)
 	}
 }
 
-bool network_receive(struct shard *shard)
+void network_sort(struct shard *shard, uint32_t received)
 {
-	struct network *network = &shard->network;
-	struct queue *queue = network->queue;
-	struct datagram datagrams[RECEIVE_BURST];
-
-	if (!queue || network->is_resting || network->is_closed ||
-	    !load_relaxed(&shard->dispatcher->online))
-		return false;
-	uint32_t received = shard->dispatcher->device->driver->receive(
-		queue, datagrams, RECEIVE_BURST, shard->core.now_ns);
-
+	shard->network.used_ns = shard->core.now_ns;
 	for (uint32_t i = 0; i < received; i++)
-		sort(shard, &datagrams[i]);
-	network->is_behind = received == RECEIVE_BURST;
-	if (received > 0)
-		network->used_ns = shard->core.now_ns;
-	else if (unlikely(network->datagram_routes == 0) && queue->fd >= 0 &&
-		 shard->core.now_ns - network->used_ns >= REST_AFTER_NS)
-		network->is_resting = network_watch(shard);
-	return received > 0;
+		sort(shard, &shard->network.burst[i]);
 }
 
 uint8_t *network_reserve(struct shard *shard)

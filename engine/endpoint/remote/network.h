@@ -35,6 +35,7 @@ struct network {
 	struct list short_of_credit; /* endpoints, which the sweep visits */
 	uint64_t assembling_bytes;   /* of large replies */
 	bool *places;		     /* on core 0: which places in `heard` a peer has */
+	struct datagram burst[RECEIVE_BURST];
 	alignas(CACHE_LINE)
 		uint8_t incoming[DATAGRAM_MAX]; /* a copy, if the driver's is unaligned */
 	alignas(CACHE_LINE) uint8_t outgoing[DATAGRAM_MAX]; /* on its way to core 0 */
@@ -44,8 +45,10 @@ struct network {
 int network_open(struct shard *shard);
 void network_close(struct shard *shard);
 
-/* These two return whether they did anything. */
-bool network_receive(struct shard *shard);
+/* Takes the first datagrams of `burst`. */
+void network_sort(struct shard *shard, uint32_t received);
+
+/* Returns whether it did anything. */
 bool network_flush(struct shard *shard);
 
 /* Before sleeping. False if a datagram could not wake the core, which must then nap. */

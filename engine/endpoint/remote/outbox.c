@@ -66,6 +66,7 @@ static void detach(struct outbox *outbox)
 	if (route->selected_outbox == outbox)
 		route->selected_outbox = NULL;
 	outbox->route = NULL;
+	outbox->direct_sender = 0;
 	outbox->limit = outbox->spent;
 }
 

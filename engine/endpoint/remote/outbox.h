@@ -24,6 +24,8 @@ struct outbox {
 
 	/* Its core's own. */
 	struct route *route; /* NULL before its first turn, and once that is lost */
+	/* The endpoint whose plain messages are selected, while nothing is stalled or half sent. */
+	uint64_t direct_sender;
 	uint64_t spent;
 	uint64_t limit;
 	uint64_t wanted; /* the limit that was last asked for */
@@ -96,51 +98,65 @@ HOT_INLINE bool outbox_is_selected(const struct outbox *outbox, const struct let
 	       (!letter->message.is_ask || now->timeout_ns == letter->timeout_ns);
 }
 
+HOT_INLINE struct frame frame_of_message(const struct rpost_message *message,
+					 const uint64_t *ask_id)
+{
+	return (struct frame){ .kind = message->is_ask ? FRAME_ASK : FRAME_TELL,
+			       .word_count = message->is_ask,
+			       .argument = message->type,
+			       .size = (uint32_t)message->size,
+			       .words = ask_id,
+			       .body = message->data };
+}
+
 /* For a letter that is selected, fits a frame and has credit. `ask_id` is of this core. */
 HOT_INLINE bool outbox_write_whole(struct outbox *outbox, const struct letter *letter,
 				   uint64_t ask_id)
 {
-	const struct rpost_message *message = &letter->message;
+	const struct frame frame = frame_of_message(&letter->message, &ask_id);
 
-	return route_write(outbox->route,
-			   &(struct frame){ .kind = message->is_ask ? FRAME_ASK : FRAME_TELL,
-					    .word_count = message->is_ask,
-					    .argument = message->type,
-					    .size = (uint32_t)message->size,
-					    .words = &ask_id,
-					    .body = message->data });
+	return route_write(outbox->route, &frame);
+}
+
+/* Whether the mailbox is an outbox on the sender's own core, which may then pass it by. */
+HOT_INLINE bool outbox_is_on(const struct mailbox *mailbox, const struct shard *shard)
+{
+	/* Acquire, paired with mailbox_open(): a stale ref's sender goes on to read the ring's
+	 * head, which an earlier reader on another core may have written. */
+	return atomic_load_explicit(&mailbox->outbox_shard, memory_order_acquire) == shard;
 }
 
 /* On the outbox's core. Whether nothing waits, and the letter has its credit and selection. */
-HOT_INLINE bool outbox_may_pass(struct mailbox *mailbox, uint64_t id, const struct letter *letter,
-				bool may_select)
-{
-	/* The claim word first: only if it is still this generation's may the rest be read. */
-	if (unlikely(!mpsc_is_open(&mailbox->inbox.mpsc, id_generation(id)) ||
-		     !mpsc_is_open_and_drained(&mailbox->inbox.mpsc, id_generation(id))))
-		return false;
-	struct outbox *outbox = mailbox->outbox;
-
-	return likely(letter->message.size <= load_relaxed(&mailbox->inline_max) &&
-		      outbox->spent + message_cost(letter->message.size) <= outbox->limit &&
-		      outbox->stall == STALL_NONE && !outbox->sending &&
-		      route_unsent(outbox->route) < ROUTE_DIRECT_BYTES &&
-		      (outbox_is_selected(outbox, letter) ||
-		       (may_select && outbox_select(outbox, letter))));
-}
+bool outbox_may_pass(struct mailbox *mailbox, uint64_t id, const struct letter *letter);
 
 /* On the outbox's core: straight into the stream, if nothing waits. False if it must queue. */
-HOT_INLINE bool outbox_try_direct(struct mailbox *mailbox, uint64_t id, const struct letter *letter,
-				  struct ask *ask, bool may_select)
+bool outbox_try_direct(struct mailbox *mailbox, uint64_t id, const struct letter *letter,
+		       struct ask *ask);
+
+/* As outbox_try_direct(), for a plain letter that is like the last one and fits a frame. With
+ * `only_if_clear` it calls nothing (shm-tell, dpdk-rate). */
+HOT_INLINE bool outbox_try_again(struct mailbox *mailbox, uint64_t id, const struct letter *letter,
+				 struct ask *ask, bool only_if_clear)
 {
-	if (unlikely(!outbox_may_pass(mailbox, id, letter, may_select)))
+	/* The claim word first: only if it is still this generation's may the rest be read. */
+	if (unlikely(!mpsc_is_open_and_drained(&mailbox->inbox.mpsc, id_generation(id))))
 		return false;
 	struct outbox *outbox = mailbox->outbox;
+	struct route *route = outbox->route;
+	const uint64_t ask_id = letter->ask_id;
+	const struct frame frame = frame_of_message(&letter->message, &ask_id);
+	uint64_t spent = outbox->spent + message_cost(letter->message.size);
 
-	if (unlikely(!outbox_write_whole(outbox, letter, letter->ask_id)))
+	if (unlikely(outbox->direct_sender != letter->sender || spent > outbox->limit ||
+		     (letter->message.is_ask && route->sending.timeout_ns != letter->timeout_ns)))
 		return false;
-	outbox->spent += message_cost(letter->message.size);
-	if (ask)
-		ask_set_sent(ask, outbox->route, &outbox->route->awaited);
+	if (likely(stream_is_clear(&route->link.stream, frame_length(&frame))))
+		route_append(route, &frame);
+	else if (only_if_clear || route_unsent(route) >= ROUTE_DIRECT_BYTES ||
+		 !route_write(route, &frame))
+		return false;
+	outbox->spent = spent;
+	if (letter->message.is_ask)
+		ask_set_sent(ask, route, &route->awaited);
 	return true;
 }

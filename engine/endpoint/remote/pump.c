@@ -10,6 +10,7 @@
 enum verdict outbox_stall(struct outbox *outbox, enum stall stall)
 {
 	outbox->stall = stall;
+	outbox->direct_sender = 0;
 	if (stall == STALL_ROUTE) {
 		list_append(&outbox->route->waiting_outboxes, &outbox->waiting);
 		route_mark_dirty(outbox->route);
@@ -71,6 +72,8 @@ bool outbox_select(struct outbox *outbox, const struct letter *letter)
 	if (!outbox_write_words(outbox, FRAME_SELECT, outbox->flow, words,
 				next.has_terms ? count_of(words) : 3))
 		return false;
+	if (route->selected_outbox)
+		route->selected_outbox->direct_sender = 0;
 	route->selected_outbox = outbox;
 	*now = next;
 	return true;
@@ -165,6 +168,7 @@ static bool write_letter(struct outbox *outbox, struct letter *letter, uint64_t 
 		return false;
 	outbox->sending = letter_keep(letter);
 	outbox->sending_sent = 0;
+	outbox->direct_sender = 0;
 	return true;
 }
 
@@ -301,7 +305,7 @@ static uint32_t drain(struct outbox *outbox)
 	for (uint32_t batch = DRAIN_BATCH; batch >= DRAIN_BATCH && taken < LETTERS_PER_PUMP &&
 					   outbox->stall == STALL_NONE && !outbox->sending;
 	     taken += batch)
-		batch = mailbox_drain(outbox->mailbox, take, NULL);
+		batch = mailbox_drain(outbox->mailbox, take);
 	return taken;
 }
 
@@ -310,7 +314,7 @@ bool outbox_pump(struct outbox *outbox, uint32_t quota)
 	struct route *route = outbox->route;
 
 	if (!route)
-		return mailbox_drain(outbox->mailbox, take, NULL) > 0;
+		return mailbox_drain(outbox->mailbox, take) > 0;
 	uint32_t start = route->link.stream.written;
 	uint32_t taken = 0;
 

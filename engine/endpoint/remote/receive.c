@@ -5,7 +5,7 @@
 #include "outbox.h"
 #include "peer_watch.h"
 #include "replies.h"
-#include "tells.h"
+#include "runs.h"
 
 /* The large replies that one core may be putting together at once. Messages are held to credit. */
 #define ASSEMBLING_BYTES_MAX (4 * GIB)
@@ -14,21 +14,11 @@
 	"at once"
 #define FILL_PREFETCH_BYTES 2048U
 
-/* Whether a message can be handled straight from the chunk, with nothing overtaken. */
-HOT_INLINE bool is_ready(const struct rpost_endpoint *endpoint)
-{
-	return endpoint && !endpoint->held &&
-	       !(load_relaxed(&endpoint->mailbox->attention) & ~(uint32_t)ATTEND_FENCE) &&
-	       list_is_empty(&endpoint->mailbox->backlog) &&
-	       mpsc_is_open_and_drained(&endpoint->mailbox->inbox.mpsc,
-					id_generation(endpoint->id));
-}
-
-HOT_INLINE void deliver(struct inflow *inflow, struct letter *letter)
+static void deliver(struct inflow *inflow, struct letter *letter)
 {
 	struct rpost_endpoint *endpoint = inflow->endpoint;
 
-	if (likely(is_ready(endpoint))) {
+	if (likely(endpoint_is_ready(endpoint))) {
 		endpoint_enter(endpoint);
 		enum verdict verdict = endpoint_handle(endpoint, letter);
 
@@ -40,35 +30,19 @@ HOT_INLINE void deliver(struct inflow *inflow, struct letter *letter)
 	inflow_queue(inflow, letter);
 }
 
-HOT_INLINE void describe(const struct route *route, struct rpost_message message, uint64_t ask_id,
-			 struct letter *letter)
-{
-	/* Field by field: zeroing the whole struct first compiles to a slow `rep stos`. */
-	letter->message = message;
-	letter->sender = route->receiving.sender;
-	letter->origin = route->receiving.origin;
-	letter->ask_id = ask_id;
-	letter->timeout_ns = route->receiving.timeout_ns;
-	letter->inflow = route->selected_inflow;
-	letter->parcel = NULL;
-	letter->terms = unlikely(route->receiving.has_terms) ? &route->receiving.terms : NULL;
-	letter->kind = LETTER_MESSAGE;
-	letter->is_from_backlog = letter->is_settled = letter->changes_hands = false;
-}
-
 /* Charges the selected flow for a message, and describes it. */
-HOT_INLINE bool admit(struct route *route, struct rpost_message message, uint64_t ask_id,
+static bool admit(struct route *route, struct rpost_message message, uint64_t ask_id,
 		      struct letter *letter)
 {
 	struct inflow *inflow = route->selected_inflow;
 
-	describe(route, message, ask_id, letter);
+	route_describe(route, message, ask_id, letter);
 	return likely(inflow && inflow->assembly_left == 0 &&
 		      message.size <= route->peer->message_max &&
 		      credit_receive(&inflow->credit, message_cost(message.size)));
 }
 
-HOT_INLINE bool take_message(struct route *route, const struct frame *frame)
+static bool take_message(struct route *route, const struct frame *frame)
 {
 	bool is_ask = frame->kind == FRAME_ASK;
 	struct letter letter;
@@ -82,7 +56,7 @@ HOT_INLINE bool take_message(struct route *route, const struct frame *frame)
 }
 
 /* The ask that waits for this answer on this route, or NULL if the answer is late. */
-HOT_INLINE struct ask *awaiting(struct route *route, uint64_t ask_id)
+static struct ask *awaiting(struct route *route, uint64_t ask_id)
 {
 	struct ask *ask = ask_find(&route->shard->asks, ask_id);
 
@@ -92,7 +66,7 @@ HOT_INLINE struct ask *awaiting(struct route *route, uint64_t ask_id)
 	return NULL;
 }
 
-HOT_INLINE void take_answer(struct route *route, uint64_t ask_id, const struct answer *answer)
+static void take_answer(struct route *route, uint64_t ask_id, const struct answer *answer)
 {
 	struct ask *ask = awaiting(route, ask_id);
 
@@ -253,11 +227,18 @@ static void take_notice(struct route *route, const struct frame *frame)
 										      : -ENOENT);
 }
 
-OUT_OF_LINE static bool take_rare(struct route *route, struct frame frame)
+static bool take_frame(struct route *route, struct frame frame)
 {
 	struct inflow *inflow = flows_get(&route->inflows, frame.argument);
 
 	switch (frame.kind) {
+	case FRAME_TELL:
+	case FRAME_ASK:
+		return take_message(route, &frame);
+	case FRAME_REPLY:
+		take_answer(route, frame.words[0],
+			    &(struct answer){ .data = frame.body, .size = frame.size });
+		return true;
 	case FRAME_FAILURE:
 		take_answer(route, frame.words[0],
 			    &(struct answer){ failure_to_status(frame.argument),
@@ -306,16 +287,14 @@ OUT_OF_LINE static bool take_rare(struct route *route, struct frame frame)
 	}
 }
 
-/* After a tell that was admitted, and ended where the chunk now begins. */
-OUT_OF_LINE static uint32_t take_more_tells(struct route *route, struct chunk chunk)
+OUT_OF_LINE static bool take_one(struct route *route, struct chunk *chunk)
 {
-	struct letter letter;
+	struct frame frame;
+	int status = framer_next(&route->framer, chunk, &frame);
 
-	describe(route, (struct rpost_message){ 0 }, 0, &letter);
-	if (letter.terms || !is_ready(letter.inflow->endpoint) ||
-	    inflow_must_wait(letter.inflow, &letter))
-		return 0;
-	return tells_take(route, &letter, chunk);
+	if (status < 0)
+		return status == -ENOMEM ? route_break(route, CAUSE_MEMORY) : false;
+	return status == 0 || take_frame(route, frame);
 }
 
 bool route_take_chunk(struct route *route, struct chunk chunk)
@@ -329,22 +308,11 @@ bool route_take_chunk(struct route *route, struct chunk chunk)
 		chunk_skip(&chunk, taken);
 	}
 	while (chunk.size > 0) {
-		struct frame frame;
-		int status = framer_next(&route->framer, &chunk, &frame);
+		uint32_t taken = framer_is_between(&route->framer) ? run_take(route, chunk) : 0;
 
-		if (unlikely(status <= 0)) {
-			if (status < 0)
-				return status == -ENOMEM ? route_break(route, CAUSE_MEMORY) : false;
-		} else if (frame.kind == FRAME_REPLY) {
-			take_answer(route, frame.words[0],
-				    &(struct answer){ .data = frame.body, .size = frame.size });
-		} else if (unlikely(!(frame.kind <= FRAME_ASK ? take_message(route, &frame)
-							      : take_rare(route, frame)))) {
+		chunk_skip(&chunk, taken);
+		if (taken == 0 && !take_one(route, &chunk))
 			return false;
-		} else if (frame.kind == FRAME_TELL && chunk.size > 0 &&
-			   chunk.bytes[0] == FRAME_TELL) {
-			chunk_skip(&chunk, take_more_tells(route, chunk));
-		}
 	}
 	return true;
 }

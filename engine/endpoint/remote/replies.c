@@ -72,11 +72,9 @@ void replies_send(struct route *route, const struct frame *frame)
 
 void replies_send_bytes(struct route *route, uint64_t ask_id, const void *data, size_t size)
 {
-	replies_send(route, &(struct frame){ .kind = FRAME_REPLY,
-					     .word_count = 1,
-					     .words = &ask_id,
-					     .size = (uint32_t)size,
-					     .body = data });
+	const struct frame frame = frame_of_reply(&ask_id, data, size);
+
+	replies_send(route, &frame);
 }
 
 static void send_failure(struct route *route, uint64_t ask_id, const struct answer *failure)
@@ -125,6 +123,11 @@ int replies_answer(struct route *route, uint64_t ask_id, const struct answer *an
 	else
 		replies_send_bytes(route, ask_id, answer->data, answer->size);
 	return 0;
+}
+
+int replies_reply_slowly(struct route *route, uint64_t ask_id, const void *data, size_t size)
+{
+	return replies_answer(route, ask_id, &(struct answer){ .data = data, .size = size });
 }
 
 bool replies_may_keep(const struct route *route)

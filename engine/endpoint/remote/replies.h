@@ -32,15 +32,22 @@ static inline bool replies_are_waiting(const struct route *route)
 	return route->replies_bytes > 0;
 }
 
+HOT_INLINE struct frame frame_of_reply(const uint64_t *ask_id, const void *data, size_t size)
+{
+	return (struct frame){ .kind = FRAME_REPLY, .word_count = 1, .words = ask_id, .size = (uint32_t)size, .body = data };
+}
+
+/* These two are replies_answer() for a reply. */
+int replies_reply_slowly(struct route *route, uint64_t ask_id, const void *data, size_t size);
+
 HOT_INLINE int replies_reply(struct route *route, uint64_t ask_id, const void *data, size_t size)
 {
-	if (likely(route && size <= route->reply_inline_max && route->pending_count == 0 &&
-		   route_unsent(route) < ROUTE_DIRECT_BYTES &&
-		   route_write(route, &(struct frame){ .kind = FRAME_REPLY,
-						       .word_count = 1,
-						       .words = &ask_id,
-						       .size = (uint32_t)size,
-						       .body = data })))
-		return 0;
-	return replies_answer(route, ask_id, &(struct answer){ .data = data, .size = size });
+	const uint64_t id = ask_id;
+	const struct frame frame = frame_of_reply(&id, data, size);
+
+	if (unlikely(!route || size > route->reply_inline_max || route->pending_count > 0 ||
+		     !stream_is_clear(&route->link.stream, frame_length(&frame))))
+		return replies_reply_slowly(route, ask_id, data, size);
+	route_append(route, &frame);
+	return 0;
 }

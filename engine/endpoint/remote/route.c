@@ -243,7 +243,7 @@ static bool send_packet(struct route *route)
 	return true;
 }
 
-void route_send_full_packets(struct route *route)
+static void send_full_packets(struct route *route)
 {
 	if (route->lane) {
 		lane_send(route, route->link.payload_max);
@@ -251,6 +251,22 @@ void route_send_full_packets(struct route *route)
 	}
 	while (link_has_full_packet(&route->link) && send_packet(route))
 		continue;
+}
+
+void route_commit(struct route *route, uint32_t length)
+{
+	struct link *link = &route->link;
+
+	stream_commit(&link->stream, length);
+	route_mark_dirty(route);
+	if (link_has_full_packet(link))
+		send_full_packets(route);
+	uint32_t unsent = route_unsent(route);
+
+	/* With a packet's worth left, the window or the device is full, and the flush tries again. */
+	if (unsent + link->payload_max < ROUTE_DIRECT_BYTES)
+		stream_clear_way(&link->stream,
+				 link->payload_max - 1 - (unsent < link->payload_max ? unsent : 0));
 }
 
 /* Waiters are served while the stream is short, and now and then even if direct sends keep it long.

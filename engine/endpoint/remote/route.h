@@ -127,7 +127,6 @@ static inline bool route_has_ended(const struct route *route)
 /* Gives waiting outboxes their turns and sends what may be sent. False if the device took nothing.
  */
 bool route_flush(struct route *route);
-void route_send_full_packets(struct route *route);
 void route_ping(struct route *route);
 
 /* Its stream cannot go on, so the peering must end; see peer_break(). Returns false. */
@@ -178,19 +177,26 @@ static inline uint32_t route_unsent(const struct route *route)
 	return stream_unsent(&route->link.stream);
 }
 
-/* For a frame that was written where stream_reserve() said. */
-HOT_INLINE void route_commit(struct route *route, uint32_t length)
+/* For a frame that was written where stream_reserve() said. It clears the way for the next ones,
+ * as far as none of them would fill a packet or pass ROUTE_DIRECT_BYTES. */
+void route_commit(struct route *route, uint32_t length);
+
+/* Appends a frame that stream_is_clear() has allowed. */
+HOT_INLINE void route_append(struct route *route, const struct frame *frame)
 {
-	stream_commit(&route->link.stream, length);
 	route_mark_dirty(route);
-	if (unlikely(link_has_full_packet(&route->link)))
-		route_send_full_packets(route);
+	frame_write(stream_append(&route->link.stream, frame_length(frame)), frame);
 }
 
 /* Appends a frame to the stream. False if the stream's window is full. */
 HOT_INLINE bool route_write(struct route *route, const struct frame *frame)
 {
 	uint32_t length = frame_length(frame);
+
+	if (likely(stream_is_clear(&route->link.stream, length))) {
+		route_append(route, frame);
+		return true;
+	}
 	void *space = stream_reserve(&route->link.stream, length);
 
 	if (unlikely(!space))
