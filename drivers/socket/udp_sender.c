@@ -14,6 +14,8 @@
 #define RUN_BYTES_MAX (65535 - 48)
 /* What a 576-byte packet holds, which every path carries. */
 #define SAFE_BYTES (576 - DATAGRAM_OVERHEAD)
+/* The witness that follows a link's trial of a size: a header, and perhaps a tag. */
+#define WITNESS_BYTES_MAX 40
 
 /* What a struct msghdr points to. */
 struct envelope {
@@ -57,12 +59,13 @@ static bool run_has_room(const struct udp_run *run, uint32_t size)
 }
 
 /* A run stays in one piece over veth and the like, where a narrow hop drops all of it. A large
- * datagram on its own may be probing for such a hop, and must not take a smaller one along. */
+ * datagram on its own may be a trial for such a hop, and must not take its witness along. */
 static bool run_takes_size(const struct udp_run *run, uint32_t size)
 {
 	if (size >= run->segment_size)
 		return size == run->segment_size;
-	return run->size > run->segment_size || run->segment_size <= SAFE_BYTES;
+	return run->size > run->segment_size || run->segment_size <= SAFE_BYTES ||
+	       size > WITNESS_BYTES_MAX;
 }
 
 /* The waiting run that the reserved datagram can extend, if any. The receiver steers a run as a

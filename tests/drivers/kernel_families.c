@@ -7,6 +7,7 @@
 
 #include "kernel_deny.h"
 #include "kernel_fixture.h"
+#include "link/keyed.h"
 
 struct family {
 	const char *bound;
@@ -198,16 +199,24 @@ Test(families, what_the_kernel_believes_of_the_path_stops_no_datagram)
 	in_each_family(check_path_is_ignored);
 }
 
-Test(families, a_lone_large_datagram_shares_no_buffer_with_a_smaller_one)
+static bool shares_buffer_with_a_lone_large_one(uint32_t size)
 {
-	open_pair(&families[0]);
 	station_queue(&sender, &to, 1400, 0);
-	station_queue(&sender, &to, 1200, 1);
+	station_queue(&sender, &to, size, 1);
 
 	const uint8_t *first = expect(1400, 0)->bytes;
 
-	cr_assert_neq(expect(1200, 1)->bytes, first + 1400);
-	cr_assert_eq(send_calls, 1);
+	return expect(size, 1)->bytes == first + 1400;
+}
+
+Test(families, a_lone_large_datagram_shares_its_buffer_with_anything_but_a_witness)
+{
+	open_pair(&families[0]);
+	cr_assert_not(shares_buffer_with_a_lone_large_one(sizeof(struct link_header)));
+	cr_assert_not(shares_buffer_with_a_lone_large_one(sizeof(struct link_header) + TAG_BYTES));
+	cr_assert(shares_buffer_with_a_lone_large_one(48));
+	cr_assert(shares_buffer_with_a_lone_large_one(1200));
+	cr_assert_eq(send_calls, 4);
 }
 
 Test(families, on_every_address_it_answers_each_family_from_the_one_that_was_dialled)

@@ -323,8 +323,13 @@ bool outbox_pump(struct outbox *outbox, uint32_t quota)
 		outbox_stall(outbox, STALL_ROUTE);
 	else
 		taken = drain(outbox);
-	if (outbox->stall == STALL_NONE && outbox->sending && !send_pieces(outbox))
-		outbox_stall(outbox, STALL_ROUTE);
+	/* A turn for each large message would cost each a system call (the sweep). */
+	while (outbox->stall == STALL_NONE && outbox->sending) {
+		if (send_pieces(outbox))
+			taken += drain(outbox);
+		else
+			outbox_stall(outbox, STALL_ROUTE);
+	}
 	if (outbox->stall == STALL_NONE && outbox->is_recalled && !outbox_write_want(outbox, 0))
 		outbox_stall(outbox, STALL_ROUTE);
 	return taken > 0 || route->link.stream.written != start;
