@@ -161,6 +161,7 @@ struct site *site_open(const char *settings)
 	int status =
 		(rig.path == LENT ? open_lent : rpost_node_open)(&options, &site->node, &error);
 
+	rpost_node_options_release(&options);
 	if ((status == -EPERM || status == -ENOSYS) && strstr(settings, "driver=uring"))
 		cr_skip_test("io_uring is not allowed here: %s", error.text);
 	if (status != 0)

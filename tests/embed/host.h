@@ -23,7 +23,8 @@ struct host {
 	struct rpost_core *core; /* NULL if the node has only its own threads */
 };
 
-/* `settings` is "KEY=VALUE ...". Timeouts are so long that only a hang reaches them. */
+/* `settings` is "KEY=VALUE ...". Timeouts are so long that only a hang reaches them. The caller
+ * releases the options. */
 struct rpost_node_options options_from(const char *settings);
 struct host host_lend(const char *settings);
 struct host host_open(const char *settings);

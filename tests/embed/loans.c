@@ -169,6 +169,7 @@ static void *lend_spin_and_leave(void *settings)
 
 	options.idle = RPOST_IDLE_SPIN;
 	CHECK_OK(rpost_node_open_lent(&options, &host.node, &host.core, NULL));
+	rpost_node_options_release(&options);
 	for (int i = 0; i < 20; i++) {
 		CHECK(rpost_core_poll(host.core) >= 0);
 		nap(RPOST_MILLISECONDS(2));
@@ -217,6 +218,7 @@ Test(loans, what_cannot_be_lent_is_refused)
 	struct rpost_error error;
 
 	CHECK_EQ(rpost_node_open_lent(&options, &host.node, &core, &error), -EINVAL);
+	rpost_node_options_release(&options);
 	CHECK(!host.node && !core && strstr(error.text, "rpost_core_open()"));
 	host = host_open("");
 	CHECK_OK(rpost_core_open(host.node, &host.core, NULL));
@@ -260,4 +262,5 @@ Test(loans, running_out_of_descriptors_at_any_point_leaks_none)
 		CHECK_EQ(count_descriptors(), before);
 	}
 	CHECK(limit > 5);
+	rpost_node_options_release(&options);
 }

@@ -220,6 +220,7 @@ PeerTest(polling, a_thread_that_stays_away_loses_its_peers_and_can_dial_again)
 	options.on_peer_lost = count_loss;
 	CHECK_OK(rpost_node_open(&options, &peer.node, NULL));
 	CHECK_OK(rpost_node_open_lent(&options, &host.node, &host.core, NULL));
+	rpost_node_options_release(&options);
 	echo_spawn(&echo, peer, "echo", 0);
 	struct rpost_ref ref = host_connect(host, peer, "echo");
 
