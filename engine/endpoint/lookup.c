@@ -44,6 +44,12 @@ static const char *explain(const struct lookup *lookup, int status)
 		return "the node has no such endpoint; check the name, or wait for it to appear";
 	if (status != -ESHUTDOWN && refusal_is_about_keys(lookup->denial.refusal))
 		return refusal_explain_keys(lookup->denial.refusal);
+	if (lookup->last_status == -ECONNREFUSED && lookup->denial.refusal == REFUSAL_OLD_VERSION)
+		return "that node no longer speaks this version of the protocol; upgrade ringpost "
+		       "here";
+	if (lookup->last_status == -ECONNREFUSED && lookup->denial.refusal > REFUSAL_OLD_VERSION)
+		return "that node refused for a reason that only a later ringpost knows; see its "
+		       "log";
 	if (lookup->last_status == -ECONNREFUSED)
 		return "the node accepts no peers; give it a listen address";
 	if (status == -ETIMEDOUT)

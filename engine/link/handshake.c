@@ -347,7 +347,7 @@ int peerings_receive(struct peerings *peerings, const struct address *from, cons
 		return -EBADMSG;
 	if (peerings_have_key(peerings))
 		return keyed_receive(peerings, from, datagram, size, now_ns);
-	if (notice->kind == PACKET_HELLO && notice->refusal == SUITE_NOISE)
+	if (notice->kind == PACKET_HELLO && notice->refusal != SUITE_NONE)
 		return handshake_refuse_keys(peerings, from, notice, REFUSAL_HAS_NO_KEY);
 	if ((notice->kind == PACKET_HELLO || notice->kind == PACKET_WELCOME) &&
 	    (size < sizeof(greeting) || !handshake_greeting_is_valid(&greeting)))

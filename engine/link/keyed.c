@@ -130,17 +130,22 @@ static bool payload_is_valid(const struct keyed_payload *payload)
 	return handshake_greeting_is_valid(&payload->greeting) && payload->epoch_bits > 0;
 }
 
-static bool read_hello(struct peerings *peerings, const struct keyed_greeting *hello,
+/* A later version's payload may be longer, and the rest of it is dropped. */
+static bool read_hello(struct peerings *peerings, const uint8_t *hello, uint32_t size,
 		       struct noise *noise, struct keyed_payload *payload)
 {
+	uint8_t whole[HELLO_BYTES_MAX];
 	struct keyring ring;
 	bool is_authentic = false;
 
 	peerings->options.copy_keys(peerings, &ring);
 	for (uint32_t i = 0; i < ring.count && !is_authentic; i++) {
 		start(noise, &ring.keys[i]);
-		is_authentic = noise_read_first(noise, hello->message, payload, sizeof(*payload));
+		is_authentic = noise_read_first(noise, hello + sizeof(struct notice), whole,
+						size - sizeof(struct notice) - NOISE_OVERHEAD);
 	}
+	if (is_authentic)
+		memcpy(payload, whole, sizeof(*payload));
 	wipe(&ring);
 	return is_authentic;
 }
@@ -246,21 +251,22 @@ static int answer_hello(struct peerings *peerings, const struct address *from, s
 }
 
 static int take_hello(struct peerings *peerings, const struct address *from,
-		      const struct keyed_greeting *hello, uint32_t size, uint64_t now_ns)
+		      const struct notice *notice, const uint8_t *hello, uint32_t size,
+		      uint64_t now_ns)
 {
 	struct keyed_payload payload;
 	struct noise noise;
 	int status = -EACCES;
 
-	if (hello->notice.refusal != SUITE_NOISE)
-		return handshake_refuse_keys(peerings, from, &hello->notice, REFUSAL_NEEDS_KEY);
-	if (!handshake_check_cookie(peerings, from, &hello->notice, now_ns))
+	if (notice->refusal != SUITE_NOISE)
+		return handshake_refuse_keys(peerings, from, notice, REFUSAL_NEEDS_KEY);
+	if (!handshake_check_cookie(peerings, from, notice, now_ns))
 		return 0;
-	if (size != sizeof(*hello))
+	if (size < sizeof(struct keyed_greeting) || size > HELLO_BYTES_MAX)
 		return -EBADMSG;
-	if (!read_hello(peerings, hello, &noise, &payload))
-		handshake_refuse_keys(peerings, from, &hello->notice, REFUSAL_WRONG_KEY);
-	else if (vouches_for(&payload, &hello->notice))
+	if (!read_hello(peerings, hello, size, &noise, &payload))
+		handshake_refuse_keys(peerings, from, notice, REFUSAL_WRONG_KEY);
+	else if (vouches_for(&payload, notice))
 		status = payload_is_valid(&payload)
 				 ? answer_hello(peerings, from, &noise, &payload, now_ns)
 				 : -EBADMSG;
@@ -378,7 +384,7 @@ int keyed_receive(struct peerings *peerings, const struct address *from, const u
 
 	memcpy(&copy, datagram, MIN(size, sizeof(copy)));
 	if (copy.notice.kind == PACKET_HELLO)
-		return take_hello(peerings, from, &copy.greeting, size, now_ns);
+		return take_hello(peerings, from, &copy.notice, datagram, size, now_ns);
 	if (copy.notice.kind == PACKET_RESET)
 		return handshake_take_reset(peerings, from, copy.notice.from_id, now_ns) < 0
 			       ? -ENOENT

@@ -6,6 +6,7 @@
 #include "secure/noise.h"
 
 /* In a HELLO or WELCOME, in place of a refusal. */
+#define SUITE_NONE 0
 #define SUITE_NOISE 1
 
 /* A Noise payload. It repeats the notice that goes in the clear, and so vouches for it. */

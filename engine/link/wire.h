@@ -10,6 +10,8 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the wire structs are l
 #define WIRE_VERSION 1
 /* What a 576-byte IP packet holds. Every path must carry this much. */
 #define DATAGRAM_MIN 548
+/* How far a later version may lengthen its HELLO. */
+#define HELLO_BYTES_MAX 544
 
 enum packet_kind {
 	PACKET_LINK = 0xb0,
@@ -65,6 +67,7 @@ enum refusal {
 	REFUSAL_NEEDS_KEY,
 	REFUSAL_HAS_NO_KEY,
 	REFUSAL_WRONG_KEY,
+	REFUSAL_OLD_VERSION, /* only a later version can have cause to send it */
 };
 
 /* Why a BYE was sent, in place of a refusal. */

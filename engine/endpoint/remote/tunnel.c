@@ -126,7 +126,7 @@ static void take_offer(struct tunnel *tunnel, const struct note *note, struct sh
 	core_post(&dispatcher->shards[note->to_core]->core, &offer->task);
 }
 
-/* False if it is none that this end can be sent now. */
+/* False if it is none that this end can be sent now. A later version's kinds are skipped. */
 static bool take_message(struct tunnel *tunnel, struct shm_message *message)
 {
 	const struct note *note = message->bytes;
@@ -139,9 +139,9 @@ static bool take_message(struct tunnel *tunnel, struct shm_message *message)
 	}
 	if (is_note && note->kind == NOTE_OFFER && message->fd_count == SHM_FDS_MAX)
 		take_offer(tunnel, note, message);
-	else if (note->kind <= PACKET_LINK)
+	else if (note->kind <= NOTE_OFFER || note->kind == PACKET_LINK)
 		return false;
-	else if (!tunnel->is_adopted || note->kind == PACKET_BYE)
+	else if (note->kind > PACKET_LINK && (!tunnel->is_adopted || note->kind == PACKET_BYE))
 		peers_receive(tunnel->door->dispatcher->shards[0], &tunnel->address, message->bytes,
 			      (uint32_t)message->size);
 	return true;
