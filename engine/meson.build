@@ -49,6 +49,7 @@ engine_sources += files(
   'endpoint/settle.c',
   'endpoint/shard.c',
   'endpoint/shortcut.c',
+  'endpoint/spares.c',
   'endpoint/task.c',
   'endpoint/tidy.c',
   'endpoint/token.c',

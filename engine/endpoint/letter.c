@@ -2,10 +2,15 @@
 
 #include "ring/depot.h"
 #include "shard.h"
+#include "spares.h"
 
 #define CLASS_BYTES_MIN 64U
 #define CACHE_BYTES_MAX (4 * MIB)
 #define DEPOT_BYTES_MAX (2 * MIB)
+/* After the small classes come those of the spares, and then one that is never used again. */
+#define CLASS_HUGE (PARCEL_CLASSES + SPARE_CLASSES)
+
+static_assert(CLASS_BYTES_MIN << (PARCEL_CLASSES - 1) == SPARE_BYTES_MIN, "no size falls between");
 
 static struct depot depots[PARCEL_CLASSES];
 static pthread_once_t depots_once = PTHREAD_ONCE_INIT;
@@ -15,12 +20,14 @@ static size_t class_bytes(uint32_t size_class)
 	return (size_t)CLASS_BYTES_MIN << size_class;
 }
 
-/* The smallest class that holds `size`, or PARCEL_CLASSES. */
+/* The smallest class that holds `size`. */
 static uint32_t class_for(size_t size)
 {
 	uint32_t size_class = 0;
 
-	while (size_class < PARCEL_CLASSES && class_bytes(size_class) < size)
+	if (size > SPARE_BYTES_MIN)
+		return size > SPARE_BYTES_MAX ? CLASS_HUGE : PARCEL_CLASSES + spare_class_for(size);
+	while (class_bytes(size_class) < size)
 		size_class++;
 	return size_class;
 }
@@ -49,7 +56,7 @@ void parcel_cache_open(struct parcel_cache *cache)
 		list_init(&cache->free[i]);
 }
 
-/* It empties the depots too, so that nothing is left after the last node. */
+/* It empties the depots and the spares too, so that nothing is left after the last node. */
 void parcel_cache_empty(struct parcel_cache *cache)
 {
 	cache->bytes = 0;
@@ -60,6 +67,7 @@ void parcel_cache_empty(struct parcel_cache *cache)
 		for (void *spare; (spare = depot_take(&depots[i]));)
 			free(spare);
 	}
+	spares_free();
 }
 
 static struct parcel *allocate_anew(size_t size)
@@ -68,12 +76,34 @@ static struct parcel *allocate_anew(size_t size)
 	return allocate_apart(size);
 }
 
+static struct parcel *allocate_large(uint32_t size_class, size_t size)
+{
+	if (size_class == CLASS_HUGE)
+		return allocate_anew(sizeof(struct parcel) + size);
+	uint32_t spare_class = size_class - PARCEL_CLASSES;
+	struct parcel *spare = spare_take(spare_class);
+
+	return spare ? spare
+		     : allocate_anew(sizeof(struct parcel) + spare_class_bytes(spare_class));
+}
+
+/* Only a core leaves a spare, since its tidying is what frees them once the traffic has ended. */
+static void free_large(struct parcel *parcel)
+{
+	struct shard *shard = shard_current();
+
+	tidy_note(shard, sizeof(*parcel) + parcel->letter.message.size);
+	if (!shard || parcel->size_class == CLASS_HUGE ||
+	    !spare_give(parcel->size_class - PARCEL_CLASSES, parcel))
+		free(parcel);
+}
+
 static struct parcel *allocate(uint32_t size_class, size_t size)
 {
 	struct parcel_cache *cache = own_cache();
 
-	if (size_class == PARCEL_CLASSES)
-		return allocate_anew(sizeof(struct parcel) + size);
+	if (size_class >= PARCEL_CLASSES)
+		return allocate_large(size_class, size);
 	size = sizeof(struct parcel) + class_bytes(size_class);
 	struct list *cached = cache ? list_pop(&cache->free[size_class]) : NULL;
 
@@ -130,11 +160,12 @@ void parcel_free(struct parcel *parcel)
 	struct parcel_cache *cache = own_cache();
 	uint32_t size_class = parcel->size_class;
 
-	if (size_class < PARCEL_CLASSES && cache && parcel->maker == cache &&
-	    cache->bytes <= CACHE_BYTES_MAX) {
+	if (size_class >= PARCEL_CLASSES) {
+		free_large(parcel);
+	} else if (cache && parcel->maker == cache && cache->bytes <= CACHE_BYTES_MAX) {
 		cache->bytes += sizeof(*parcel) + class_bytes(size_class);
 		list_prepend(&cache->free[size_class], &parcel->link);
-	} else if (size_class == PARCEL_CLASSES || !depot_give(&depots[size_class], parcel)) {
+	} else if (!depot_give(&depots[size_class], parcel)) {
 		tidy_note(shard_current(), sizeof(*parcel) + parcel->letter.message.size);
 		free(parcel);
 	}
