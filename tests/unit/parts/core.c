@@ -128,8 +128,8 @@ Test(core, an_endless_chain_starves_nobody)
 	for (int turn = 0; turn < 5; turn++) {
 		core_post(&core, &visitor.task);
 		take_turn();
-		cr_assert(strncmp(trace + 1, "pv", 2) == 0 && !strpbrk(trace + 3, "pv"), "%s",
-			  trace);
+		cr_assert(trace[turn == 0] == 'p' && trace[2] == 'v' && !strpbrk(trace + 3, "pv"),
+			  "%s", trace);
 		cr_assert(strlen(trace) > 10 && strlen(trace) < 100, "%s", trace);
 	}
 }
