@@ -111,5 +111,9 @@ if wanted['programs'].allowed()
   subdir('doc/examples')
 endif
 if criterion.found()
+  # The tests themselves are quicker to run at -O1 than to compile at -O3. The library is unchanged.
+  if get_option('optimization') in ['2', '3']
+    criterion = declare_dependency(dependencies: criterion, compile_args: ['-O1', '-g1'])
+  endif
   subdir(wanted['programs'].allowed() ? 'tests' : 'tests/unit')
 endif

@@ -19,3 +19,5 @@ ringpost_command = executable(
   install: true,
   install_rpath: command_rpath,
 )
+
+subdir('man')
