@@ -1,8 +1,16 @@
 behaviour_includes = include_directories('.')
 
+# The fixture, for every program that tests through the public API.
+rig = declare_dependency(
+  sources: files('rig.c'),
+  link_with: static_library('rig', 'check.c', 'probe.c', 'sender.c', dependencies: [ringpost, criterion]),
+  compile_args: '-DHAVE_DPDK=@0@'.format(libdpdk.found().to_int()),
+  include_directories: behaviour_includes,
+  dependencies: [ringpost, criterion],
+)
+
 behaviour_tests = executable(
   'behaviour',
-  files('check.c', 'probe.c', 'rig.c', 'sender.c'),
   files(
     'asks.c',
     'backpressure.c',
@@ -29,10 +37,8 @@ behaviour_tests = executable(
     'spawn.c',
     'tokens.c',
   ),
-  c_args: ['-DHAVE_DPDK=@0@'.format(libdpdk.found().to_int()), '-DRIG_USES_KEYS=1'],
-  # The tests are many and short, so optimising them costs more time than it saves.
-  override_options: ['optimization=1'],
-  dependencies: [ringpost, criterion],
+  c_args: '-DRIG_USES_KEYS=1',
+  dependencies: rig,
 )
 
 # The tests spend most of their time waiting, and none asserts on speed, so several run at once.

@@ -1,15 +1,19 @@
-# With a file that defines fixture.h, these make one driver's test program.
-conformance_sources = files('conformance.c', 'traffic.c')
 conformance_includes = include_directories('.')
+traffic = static_library('traffic', 'traffic.c', include_directories: private_includes, dependencies: criterion)
+# With a file that defines fixture.h, this makes one driver's test program.
+conformance = declare_dependency(
+  link_whole: static_library('conformance', 'conformance.c', include_directories: private_includes,
+                             dependencies: criterion),
+  link_with: traffic,
+)
 
 foreach name : ['socket', 'uring']
   program = executable(
     'test-' + name,
-    conformance_sources,
     files('kernel_device.c', 'kernel_families.c', 'kernel_fixture.c', 'kernel_traffic.c'),
     c_args: '-DKERNEL_DRIVER=@0@_driver'.format(name),
     link_args: '-Wl,--wrap=sendto,--wrap=sendmmsg',
-    dependencies: [ringpost_internals, criterion],
+    dependencies: [conformance, ringpost_internals, criterion],
   )
   test(name, program, args: '--jobs=1', suite: 'drivers', timeout: 120)
   test(
@@ -29,8 +33,8 @@ test(
   'sim',
   executable(
     'test-sim',
-    conformance_sources + files('sim_fixture.c', 'sim_network.c'),
-    dependencies: [ringpost_internals, criterion],
+    files('sim_fixture.c', 'sim_network.c'),
+    dependencies: [conformance, ringpost_internals, criterion],
   ),
   args: '--jobs=1',
   suite: 'drivers',

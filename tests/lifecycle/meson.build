@@ -1,11 +1,5 @@
 lifecycle_tests = executable(
   'lifecycle',
-  files(
-    '../behaviour/check.c',
-    '../behaviour/probe.c',
-    '../behaviour/rig.c',
-    '../behaviour/sender.c',
-  ),
   files('actor.c', 'callbacks.c', 'chore.c', 'expect.c', 'rounds.c'),
   files(
     'become.c',
@@ -22,10 +16,7 @@ lifecycle_tests = executable(
     'tasks.c',
     'termination.c',
   ),
-  c_args: '-DHAVE_DPDK=@0@'.format(libdpdk.found().to_int()),
-  include_directories: behaviour_includes,
-  override_options: ['optimization=1'],
-  dependencies: [ringpost, criterion],
+  dependencies: rig,
 )
 
 test(

@@ -1,8 +1,5 @@
-fixture = '..' / 'behaviour'
-
 model_tests = executable(
   'model',
-  files(fixture / 'check.c', fixture / 'probe.c', fixture / 'rig.c', fixture / 'sender.c'),
   files('actor.c', 'post.c'),
   files(
     'by_name.c',
@@ -17,10 +14,7 @@ model_tests = executable(
     'peer_events.c',
     'watch.c',
   ),
-  c_args: '-DHAVE_DPDK=@0@'.format(libdpdk.found().to_int()),
-  include_directories: behaviour_includes,
-  override_options: ['optimization=1'],
-  dependencies: [ringpost, criterion],
+  dependencies: rig,
 )
 
 test(

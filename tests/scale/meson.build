@@ -24,8 +24,8 @@ test(
   'real-scale',
   executable(
     'test-real-scale',
-    files('../sim/world.c', 'callers.c', 'crowd.c', 'numa.c', 'sockets.c'),
-    dependencies: [ringpost_internals, criterion],
+    files('callers.c', 'crowd.c', 'numa.c', 'sockets.c'),
+    dependencies: sim_world,
   ),
   args: '--jobs=1',
   suite: 'system',

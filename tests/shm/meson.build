@@ -1,5 +1,3 @@
-fixture = '..' / 'behaviour'
-
 shm_peer = executable(
   'peer',
   'peer.c',
@@ -18,15 +16,9 @@ test(
   'shm',
   executable(
     'shm',
-    files(fixture / 'check.c', fixture / 'probe.c', fixture / 'rig.c', fixture / 'sender.c'),
     files('path.c', 'survivor.c'),
-    c_args: [
-      '-DHAVE_DPDK=@0@'.format(libdpdk.found().to_int()),
-      '-DPEER_PROGRAM="@0@"'.format(shm_peer.full_path()),
-    ],
-    include_directories: behaviour_includes,
-    override_options: ['optimization=1'],
-    dependencies: [ringpost, criterion],
+    c_args: '-DPEER_PROGRAM="@0@"'.format(shm_peer.full_path()),
+    dependencies: rig,
   ),
   args: ['--jobs=3'],
   depends: [shm_peer] + (libdpdk.found() ? [dpdk_module] : []),

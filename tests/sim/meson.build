@@ -1,9 +1,14 @@
+sim_world = declare_dependency(
+  link_with: static_library('world', 'pair.c', 'world.c', dependencies: [ringpost_internals, criterion]),
+  dependencies: [ringpost_internals, criterion],
+)
+
 test(
   'nodes',
   executable(
     'test-nodes',
-    files('by_name.c', 'credit.c', 'expiry.c', 'limits.c', 'packed.c', 'pair.c', 'peer_events.c', 'peers.c', 'simulator.c', 'watch.c', 'watch_scene.c', 'world.c'),
-    dependencies: [ringpost_internals, criterion],
+    files('by_name.c', 'credit.c', 'expiry.c', 'limits.c', 'packed.c', 'peer_events.c', 'peers.c', 'simulator.c', 'watch.c', 'watch_scene.c'),
+    dependencies: sim_world,
   ),
   suite: 'sim',
   timeout: 300,
@@ -13,8 +18,8 @@ test(
   'lifecycle-model',
   executable(
     'test-lifecycle',
-    lifecycle_model_sources + files('lifecycle.c', 'world.c'),
-    dependencies: [ringpost_internals, criterion],
+    lifecycle_model_sources + files('lifecycle.c'),
+    dependencies: sim_world,
   ),
   suite: 'sim',
   timeout: 300,
@@ -26,8 +31,8 @@ test(
   'networks',
   executable(
     'test-networks',
-    files('bulk.c', 'congestion.c', 'liveness.c', 'mtu.c', 'pair.c', 'world.c'),
-    dependencies: [ringpost_internals, criterion],
+    files('bulk.c', 'congestion.c', 'liveness.c', 'mtu.c'),
+    dependencies: sim_world,
   ),
   suite: 'sim',
   timeout: 300,

@@ -1,34 +1,36 @@
+# As they are in the module.
+protocols = static_library('protocols', objects: dpdk_module.extract_objects(dpdk_protocol_sources))
+
 test(
   'dpdk-protocols',
   executable(
     'test-dpdk-protocols',
-    dpdk_protocol_sources + files('frame_test.c', 'groups_test.c', 'hearsay_test.c',
-                                  'neighbours_test.c'),
+    files('frame_test.c', 'groups_test.c', 'hearsay_test.c', 'neighbours_test.c'),
+    link_with: protocols,
     include_directories: private_includes,
     dependencies: [criterion, threads],
   ),
   suite: 'unit',
 )
 
+module_path = '-DMODULE_PATH="@0@"'.format(dpdk_module.full_path())
 module_support = declare_dependency(
-  sources: files('module.c'),
-  compile_args: '-DMODULE_PATH="@0@"'.format(dpdk_module.full_path()),
+  link_with: static_library('module', 'module.c', c_args: module_path, include_directories: private_includes),
+  compile_args: module_path,
   include_directories: [private_includes, conformance_includes],
   dependencies: [threads, cc.find_library('dl')],
 )
 memif_peer = executable('memif-peer', 'peer.c', dependencies: module_support)
-traffic_sources = files('../traffic.c', 'fixture.c')
 
 # Closing a vhost port sleeps for up to a second, so those tests overlap.
 dpdk_tests = {
-  'memif': {'sources': conformance_sources + files('fixture.c')},
-  'vhost': {'sources': conformance_sources + files('fixture.c'), 'vhost': 1, 'jobs': 4},
-  'peers': {'sources': traffic_sources + files('memif_test.c')},
-  'opening': {'sources': traffic_sources + files('open_test.c'), 'needs': libdpdk},
-  'kernel': {'sources': traffic_sources + files('kernel_test.c', 'namespace.c') + dpdk_protocol_sources},
+  'memif': {'sources': files('fixture.c'), 'needs': conformance},
+  'vhost': {'sources': files('fixture.c'), 'needs': conformance, 'vhost': 1, 'jobs': 4},
+  'peers': {'sources': files('fixture.c', 'memif_test.c')},
+  'opening': {'sources': files('fixture.c', 'open_test.c'), 'needs': libdpdk},
+  'kernel': {'sources': files('fixture.c', 'kernel_test.c', 'namespace.c')},
   'mock': {
-    'sources': dpdk_protocol_sources + files('../traffic.c', 'features_test.c', 'journal.c',
-                                             'lanes_test.c', 'mock.c', 'raw_test.c', 'wire.c'),
+    'sources': files('features_test.c', 'journal.c', 'lanes_test.c', 'mock.c', 'raw_test.c', 'wire.c'),
     'needs': [libdpdk, cc.find_library('rte_net_ring')],
     'jobs': 2,
   },
@@ -41,8 +43,8 @@ dpdk_tests = {
 foreach kind : ['af_packet', 'af_xdp', 'tap']
   dpdk_tests += {
     kind: {
-      'sources': conformance_sources + files('interface_fixture.c', 'namespace.c'),
-      'needs': libdpdk,
+      'sources': files('interface_fixture.c', 'namespace.c'),
+      'needs': [conformance, libdpdk],
       'jobs': 3,
     },
   }
@@ -60,6 +62,7 @@ foreach name, program : dpdk_tests
         '-DEXAMPLE_PATH="@0@"'.format(feed_example.full_path()),
         '-DDEVICE_KIND="net_@0@"'.format(name),
       ],
+      link_with: [protocols, traffic],
       dependencies: [module_support, criterion, program.get('needs', [])],
       override_options: ['c_std=gnu11'],
       # The mock's functions stand in for ethdev's.
