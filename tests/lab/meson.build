@@ -8,6 +8,7 @@ if bats.found()
     'mtu': side_by_side,
     'paths': side_by_side,
     'peers': side_by_side,
+    'sharing': [],
   }
     test(
       'lab-' + name,
