@@ -30,8 +30,8 @@ static inline void histogram_add(struct histogram *histogram, uint64_t value)
 
 void histogram_merge(struct histogram *into, const struct histogram *from);
 
-/* The least value that `per_mille` thousandths of the samples do not exceed; 0 if there are none.
- */
+/* The least value that `per_mille` thousandths of the samples do not exceed; 0 if there are
+ * none. */
 uint64_t histogram_percentile(const struct histogram *histogram, uint32_t per_mille);
 
 /* Sorts `values`, of which there is at least one, and interpolates: 0.5 gives the median. */

@@ -93,8 +93,8 @@ static int run_row(const struct study *study, const struct row *given,
 		   const struct settings *settings, bool named)
 {
 	struct row row = study ? study->make_row(given) : *given;
-	/* The DPDK baselines are built exactly when the driver is, so a dpdk sweep asks for them.
-	 */
+	/* The DPDK baselines are built exactly when the driver is, so a dpdk sweep asks for
+	 * them. */
 	const struct program *program = team_missing_program(
 		row.workload.path == PATH_DPDK ? &given->baseline : &row.baseline);
 	struct rpost_error error;

@@ -83,8 +83,8 @@ static bool others_are_done(const struct rpost_node *node)
 	return true;
 }
 
-/* A blocking handler that is waiting for room or for an answer would keep the node open for ever.
- */
+/* A blocking handler that is waiting for room or for an answer would keep the node open for
+ * ever. */
 static void end_waits(struct dispatcher *dispatcher)
 {
 	dispatcher_lock(dispatcher);
@@ -247,8 +247,8 @@ int rpost_node_close(struct rpost_node *node)
 	int status = rpost_node_wait(node);
 
 	lending_finish(node);
-	/* A spawn that lost the race with the shutdown may still be leaving, and so may a lender.
-	 */
+	/* A spawn that lost the race with the shutdown may still be leaving, and so may a
+	 * lender. */
 	pthread_mutex_lock(&node->placement);
 	pthread_mutex_unlock(&node->placement);
 	for (uint32_t i = 0; i < node->dispatcher.shard_count; i++)

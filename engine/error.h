@@ -1,5 +1,5 @@
-/* Filling in a struct rpost_error. Inline, so that the DPDK module needs nothing from the library.
- */
+/* Filling in a struct rpost_error. Inline, so that the DPDK module needs nothing from the
+ * library. */
 #pragma once
 
 #include <stdarg.h>
@@ -21,6 +21,6 @@ __attribute__((format(printf, 2, 3))) static inline void error_write(struct rpos
 	text_make_printable(error->text);
 }
 
-/* Writes the cause and the remedy, and yields `status`. A macro, so that analysers see the value.
- */
+/* Writes the cause and the remedy, and yields `status`. A macro, so that analysers see the
+ * value. */
 #define fail(error, status, ...) (error_write(error, __VA_ARGS__), (status))

@@ -71,8 +71,8 @@ static int read_host(struct host_port *parsed, struct rpost_error *error)
 			"\"%s\" is not a host; write an IP address, or a name of ASCII letters, "
 			"digits, dots and dashes",
 			host);
-	/* getaddrinfo() would take "10.1", "010.0.0.1" and "0x7f.1", for hosts that nobody meant.
-	 */
+	/* getaddrinfo() would take "10.1", "010.0.0.1" and "0x7f.1", for hosts that nobody
+	 * meant. */
 	if (host[strspn(host, DIGITS ".")] == '\0' || inet_aton(host, &ip))
 		return fail(error, -EINVAL,
 			    "\"%s\" is not an IPv4 address; write four numbers from 0 to 255, such "

@@ -5,8 +5,8 @@
 #include "histogram.h"
 
 #define LOAD_WINDOW_MAX 65536
-/* No ask is sent while this many bytes are unanswered, so window times size cannot exhaust memory.
- */
+/* No ask is sent while this many bytes are unanswered, so window times size cannot exhaust
+ * memory. */
 #define LOAD_BYTES_IN_FLIGHT_MAX (64 << 20)
 
 struct load_plan {

@@ -13,8 +13,8 @@
 #define SIDE_CONTROL_FD 3
 #define SIDE_STAGE_FD 4
 
-/* The conductor's commands. A side returns each byte when it is done, and sends the first unasked.
- */
+/* The conductor's commands. A side returns each byte when it is done, and sends the first
+ * unasked. */
 enum side_command {
 	SIDE_OPEN = 'o',
 	SIDE_ROUND = 'r',

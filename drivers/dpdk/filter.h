@@ -1,5 +1,5 @@
-/* The device's filter for multicast frames, opened no wider than it must be. Under the port's lock.
- */
+/* The device's filter for multicast frames, opened no wider than it must be. Under the port's
+ * lock. */
 #pragma once
 
 #include "frame.h"

@@ -152,7 +152,7 @@ static inline enum frame_kind frame_parse(const uint8_t *frame, uint32_t size,
  * sound and the packet is all there. */
 const struct ipv4_header *frame_ipv4(const uint8_t *frame, uint32_t size);
 
-/* Fills in what `described` says of UDP, if a packet that frame_ipv4() found is a sound datagram.
- */
+/* Fills in what `described` says of UDP, if a packet that frame_ipv4() found is a sound
+ * datagram. */
 void frame_describe_udp(const struct ipv4_header *ip, bool is_vouched,
 			struct rpost_frame *described);

@@ -232,8 +232,8 @@ void groups_tick(struct groups *groups, uint64_t now_ns)
 			slot->reports_left--;
 			slot->due_ns = now_ns + GROUP_REPEAT_NS;
 		}
-		/* Queues read this line for each frame, so it is written only when that is needed.
-		 */
+		/* Queues read this line for each frame, so it is written only when that is
+		 * needed. */
 		bool is_asked = slot->is_asked && atomic_exchange(&slot->is_asked, false);
 
 		if ((is_asked || is_all_asked) && !report(groups, key, version, IGMP_STILL_JOINED))

@@ -22,8 +22,8 @@ struct layout {
 	struct rte_eth_dev_info info;
 	uint16_t shared_count; /* the first lanes, which the shared cores will take */
 	uint16_t vlan;
-	/* The device's options made its queues, and it feeds them all whether or not they are used.
-	 */
+	/* The device's options made its queues, and it feeds them all whether or not they are
+	 * used. */
 	bool is_fixed;
 };
 

@@ -1,5 +1,5 @@
-/* Resolving IPv4 addresses to Ethernet ones. Every held frame has a request that will release it.
- */
+/* Resolving IPv4 addresses to Ethernet ones. Every held frame has a request that will release
+ * it. */
 #include "neighbours.h"
 
 /* How often the epoch changes by itself, which brings busy senders back to neighbours_find(). */

@@ -1,5 +1,5 @@
-/* Finding, probing and removing a device. None of that is thread-safe, so it runs under one lock.
- */
+/* Finding, probing and removing a device. None of that is thread-safe, so it runs under one
+ * lock. */
 #include "port.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
-/* Bursts of mbufs in: from the queue's own lane and, for queue 0, from the lanes that no queue has.
- */
+/* Bursts of mbufs in: from the queue's own lane and, for queue 0, from the lanes that no queue
+ * has. */
 #include <rte_ethdev.h>
 
 #include "queue.h"

@@ -41,8 +41,8 @@ struct shm_reader {
 	uint64_t bytes_taken;
 };
 
-/* Makes a ring with all its pages. Returns the descriptor for the reader, which the caller closes.
- */
+/* Makes a ring with all its pages. Returns the descriptor for the reader, which the caller
+ * closes. */
 int shm_writer_open(struct shm_writer *writer);
 
 /* The descriptor stays the caller's. -EPROTO unless it is memory that cannot raise SIGBUS. */

@@ -18,8 +18,8 @@
 
 struct sim_network;
 
-/* The last hop to a device: a switch port, whose one buffer every sender shares. Zero is no limit.
- */
+/* The last hop to a device: a switch port, whose one buffer every sender shares. Zero is no
+ * limit. */
 struct sim_path {
 	uint32_t mtu; /* larger IPv4 packets vanish, and nobody is told */
 	uint64_t bits_per_second;
@@ -121,8 +121,8 @@ void sim_network_heal(struct sim_network *network);
 bool sim_network_set_path(struct sim_network *network, const struct address *to,
 			  const struct sim_path *path);
 
-/* Copies a datagram from any address, to arrive after `delay_ns`, past the filter and all faults.
- */
+/* Copies a datagram from any address, to arrive after `delay_ns`, past the filter and all
+ * faults. */
 void sim_network_inject(struct sim_network *network, const struct datagram *datagram,
 			const struct address *to, uint64_t delay_ns);
 

@@ -1,5 +1,5 @@
-/* Where a value on a line of a settings file begins and ends: its quotes, and the comment after it.
- */
+/* Where a value on a line of a settings file begins and ends: its quotes, and the comment after
+ * it. */
 #pragma once
 
 #include "table.h"

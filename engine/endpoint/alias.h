@@ -11,8 +11,8 @@ int alias_resolve(struct rpost_ref ref, struct rpost_ref *target);
 /* The target as it is now, zeroed if there is none. Never locks. */
 struct rpost_ref alias_target(struct rpost_ref ref);
 
-/* Any thread, after `status` from the target. If that means it is dead, drops it and returns true.
- */
+/* Any thread, after `status` from the target. If that means it is dead, drops it and returns
+ * true. */
 bool alias_drop_if_dead(struct rpost_ref ref, struct rpost_ref target, int status);
 
 /* Under the lock. */

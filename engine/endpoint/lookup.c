@@ -144,8 +144,7 @@ static void take_answer(void *context, const struct answer *answer)
 	else if (answer->status == -ENOENT)
 		miss(lookup, -ENOENT);
 	else
-		back_off(lookup); /* The peer may have restarted. The next step sees if time is up.
-				   */
+		back_off(lookup); /* It may have restarted. The next step sees if time is up. */
 }
 
 static void ask_peer(struct lookup *lookup, struct peer *peer)

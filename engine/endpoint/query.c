@@ -54,8 +54,8 @@ int query_make(const struct dispatcher *dispatcher, const char *address,
 
 	if (!address)
 		return fail(error, -EINVAL, "no address was given; pass ringpost://HOST:PORT/NAME");
-	/* The address that the node advertises may be one that only others can reach, or resolve.
-	 */
+	/* The address that the node advertises may be one that only others can reach, or
+	 * resolve. */
 	bool is_own = own > 0 && strncasecmp(address, dispatcher->identity.address, own) == 0 &&
 		      address[own] == '/';
 	int status = parse_endpoint_address(address + (is_own ? own + 1 : 0), !core_current,

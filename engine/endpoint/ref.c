@@ -156,8 +156,8 @@ int rpost_ref_print(struct rpost_ref ref, char text[RPOST_REF_TEXT_SIZE])
 	return status;
 }
 
-/* Reads a field of exactly `digits` after `mark`. Returns where it ends, or NULL; so may `at` be.
- */
+/* Reads a field of exactly `digits` after `mark`. Returns where it ends, or NULL; so may `at`
+ * be. */
 static const char *read_hex(const char *at, char mark, size_t digits, uint64_t *value)
 {
 	char text[17] = "";

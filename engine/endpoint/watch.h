@@ -10,8 +10,8 @@
 /* The endpoint is the current one. */
 void watch_notify(struct rpost_endpoint *watcher, struct parcel *notice);
 
-/* For an endpoint that is terminating: what it watches, and then, under the lock, who watches it.
- */
+/* For an endpoint that is terminating: what it watches, and then, under the lock, who watches
+ * it. */
 void watches_forget(struct rpost_endpoint *watcher);
 void watchers_report(struct rpost_endpoint *endpoint);
 

@@ -1,5 +1,5 @@
-/* The two authenticated ciphers, with 64-bit nonces laid out as the Noise specification has them.
- */
+/* The two authenticated ciphers, with 64-bit nonces laid out as the Noise specification has
+ * them. */
 #pragma once
 
 #include <endian.h>

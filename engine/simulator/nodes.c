@@ -1,5 +1,5 @@
-/* A simulated node's life: opening it on a simulated device, and closing, killing or restarting it.
- */
+/* A simulated node's life: opening it on a simulated device, and closing, killing or restarting
+ * it. */
 #include "endpoint/lifecycle.h"
 #include "error.h"
 #include "state.h"

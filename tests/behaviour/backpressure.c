@@ -1,5 +1,5 @@
-/* Full queues: the refusal, the notice that follows, the waiting forms, and who else is affected.
- */
+/* Full queues: the refusal, the notice that follows, the waiting forms, and who else is
+ * affected. */
 #include <pthread.h>
 
 #include "rig.h"

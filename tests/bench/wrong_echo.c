@@ -1,6 +1,6 @@
 /* A server on loopback with one honest echo, and one for each way of being wrong. Each of those
- * misbehaves on every tenth ask. It writes "ready ADDRESS" to stderr, and runs until it is killed.
- */
+ * misbehaves on every tenth ask. It writes "ready ADDRESS" to stderr, and runs until it is
+ * killed. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

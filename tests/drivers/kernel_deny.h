@@ -1,5 +1,5 @@
-/* Makes a system call fail for this thread and all that it starts, as a container's profile does.
- */
+/* Makes a system call fail for this thread and all that it starts, as a container's profile
+ * does. */
 #pragma once
 
 #include <linux/filter.h>

@@ -311,8 +311,8 @@ Test(network, an_unread_queue_is_bounded)
 	cr_assert(counters->overflowed == 10 && station_dropped(&receiver) == 10);
 }
 
-/* The datagrams of run() take 74 bytes on the wire, and so 2 us at this rate: twice their spacing.
- */
+/* The datagrams of run() take 74 bytes on the wire, and so 2 us at this rate: twice their
+ * spacing. */
 #define HALF_RATE 296000000
 
 Test(network, a_port_passes_its_rate_and_drops_what_its_buffer_cannot_hold)

@@ -11,8 +11,8 @@
 #define WINDOW RPOST_MILLISECONDS(10)
 /* For all kinds together: so long that what a core does only now and then shows too. */
 #define LONG_WINDOW RPOST_MILLISECONDS(250)
-/* Caches grow until they have met the worst timing. A cost for each message or round never stops.
- */
+/* Caches grow until they have met the worst timing. A cost for each message or round never
+ * stops. */
 #define WARM_UPS_MAX 8
 
 static bool counts_calls, has_two_threads;

@@ -133,8 +133,8 @@ static void deliver(struct side *side, uint32_t index)
 	free(packet.bytes);
 }
 
-/* Shortens a real packet and adds to a few of its fields, which keeps them near what is expected.
- */
+/* Shortens a real packet and adds to a few of its fields, which keeps them near what is
+ * expected. */
 static void forge(struct side *side, struct packet real, struct input *input)
 {
 	uint32_t size = real.size - input_byte(input) % real.size;

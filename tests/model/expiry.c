@@ -1,5 +1,5 @@
-/* Times to live on real threads and drivers. tests/sim/expiry.c has the exact times and the faults.
- */
+/* Times to live on real threads and drivers. tests/sim/expiry.c has the exact times and the
+ * faults. */
 #include "model.h"
 
 PathTest(expiry, a_message_with_time_left_runs)

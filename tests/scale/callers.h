@@ -38,8 +38,8 @@ struct checker {
 	void (*on_each)(void);
 };
 
-/* `core` is as in the endpoint's options, or CORE_DEDICATED. Both return what rpost_spawn() does.
- */
+/* `core` is as in the endpoint's options, or CORE_DEDICATED. Both return what rpost_spawn()
+ * does. */
 #define CORE_DEDICATED UINT32_MAX
 int checker_spawn(struct checker *checker, struct rpost_node *node, const char *name,
 		  uint32_t core);

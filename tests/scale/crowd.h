@@ -14,8 +14,8 @@ void crowd_close(void);
 
 const char *crowd_address(uint32_t number);
 
-/* All dial before any takes a turn. Each calls the checker that is named by its number's remainder.
- */
+/* All dial before any takes a turn. Each calls the checker that is named by its number's
+ * remainder. */
 void crowd_dial(const char *address, uint32_t checkers);
 void crowd_begin(struct round round);
 

@@ -1,6 +1,6 @@
 /* Memory runs out at each allocation of a run in turn: for that one, or for all from then on. Every
- * ask still ends, nothing arrives out of order, nothing leaks, and service returns with the memory.
- */
+ * ask still ends, nothing arrives out of order, nothing leaks, and service returns with the
+ * memory. */
 #include <inttypes.h>
 
 #include "ledger.h"

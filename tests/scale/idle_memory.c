@@ -18,8 +18,8 @@ static uint64_t idle_bytes_per_peer(struct star *star, uint64_t before)
 }
 
 /* The ledger must be on before the hub opens, or it would miss the mappings that rings are cut
- * from.
- */
+ *
+ * from. */
 static void check_idle_memory(void (*join)(struct star *star, uint32_t count, uint32_t each))
 {
 	ledger_watch(NULL);

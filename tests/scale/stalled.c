@@ -8,8 +8,8 @@
 #define WAVES 26U
 #define VISITORS_PER_WAVE 100U
 /* What doc/settings.md promises: the endpoint's credit, and how much more that can take of the
- * heap.
- */
+ *
+ * heap. */
 #define CREDIT_BYTES (64 * MIB)
 #define HEAP_BYTES_MAX (CREDIT_BYTES * 5 / 2)
 #define SLOW AT(SERVER, "slow")

@@ -1,5 +1,5 @@
-/* A simulated device does its network's work inside a core's turn. This tells that from the node's.
- */
+/* A simulated device does its network's work inside a core's turn. This tells that from the
+ * node's. */
 #pragma once
 
 #include "ringpost.h"

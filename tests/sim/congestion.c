@@ -115,8 +115,8 @@ Test(congestion, heeds_marks_and_then_loses_nothing)
 		cr_expect_gt(outcome.marked, 0);
 		cr_expect_leq(outcome.dropped, 0);
 		cr_expect_geq(outcome.goodput, 0.85);
-		/* Marks hit small and large windows alike, so shares wander. Lock-out is over 100.
-		 */
+		/* Marks hit small and large windows alike, so shares wander. Lock-out is over
+		 * 100. */
 		cr_expect_leq(outcome.spread, 16);
 	}
 }

@@ -96,8 +96,8 @@ Test(mtu, answers_a_large_first_ask_soon_and_sizes_each_direction, .fini = bulk_
 	cr_assert_eq(largest[1], usable(900));
 }
 
-/* The buffer is endless, so the first fall finds a whole stream window of jumbo packets in flight.
- */
+/* The buffer is endless, so the first fall finds a whole stream window of jumbo packets in
+ * flight. */
 Test(mtu, follows_a_path_that_falls_and_rises_during_a_transfer, .fini = bulk_close)
 {
 	const uint32_t sizes[] = { 576, 1500, 1280, 9000 };

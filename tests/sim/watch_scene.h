@@ -1,5 +1,5 @@
-/* Two nodes of two cores: a talker on the server, and on the client a watcher of it and of peers.
- */
+/* Two nodes of two cores: a talker on the server, and on the client a watcher of it and of
+ * peers. */
 #pragma once
 
 #include "world.h"
@@ -7,8 +7,8 @@
 #define LIVENESS (3 * SECOND)
 #define WORD_SIZE 20000
 
-/* The client's endpoint. It watches the server's, which tells it its last words as it stops.
- */
+/* The client's endpoint. It watches the server's, which tells it its last words as it
+ * stops. */
 struct watcher {
 	struct rpost_ref ref;
 	bool holds;

@@ -1,5 +1,5 @@
-/* What the simulator's tests share: a world of nodes, and endpoints that record what reaches them.
- */
+/* What the simulator's tests share: a world of nodes, and endpoints that record what reaches
+ * them. */
 #pragma once
 
 #include <criterion/criterion.h>

@@ -1,5 +1,5 @@
-/* An endpoint that is ended and spawned again under one name, life after life, while threads send.
- */
+/* An endpoint that is ended and spawned again under one name, life after life, while threads
+ * send. */
 #pragma once
 
 #include "stress.h"

@@ -10,7 +10,8 @@
 
 RPOST_BEGIN_
 
-/* `bytes` is as `inbox_bytes`; the default is 256 KiB. May take a lock. */
+/* `bytes` is as `inbox_bytes`; the default is 256 KiB. May take a lock. -ENOENT, -ENOMEM; -EINVAL
+ * for a wrong size or a by-name ref. */
 int rpost_channel_open(struct rpost_ref to, uint32_t bytes, struct rpost_channel **channel);
 
 RPOST_HOT_ int rpost_channel_tell(struct rpost_channel *channel, uint32_t type, const void *data,

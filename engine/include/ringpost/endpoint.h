@@ -110,7 +110,7 @@ int rpost_spawn(struct rpost_node *node, const char *name,
 		struct rpost_error *error);
 
 /* In the parent's callbacks. As rpost_spawn(), under the name "PARENT/NAME". -ESHUTDOWN also once
- * the parent has begun to stop. */
+ * the parent has begun to stop, and -EPERM elsewhere. */
 int rpost_spawn_child(struct rpost_endpoint *parent, const char *name,
 		      const struct rpost_endpoint_options *options, struct rpost_ref *ref,
 		      struct rpost_error *error);
@@ -144,7 +144,7 @@ int rpost_finish_stop(struct rpost_ref ref, int status);
 
 /* A future that ends when the local endpoint has terminated: its name is free, and on_destroy has
  * run. A failure is -EREMOTEIO, with the cause as `code`. The node remembers its last 1024
- * terminations; for an older one the status is -ENOENT. */
+ * terminations; for an older one the status is -ENOENT. -EINVAL, -ENOBUFS at `asks_max`. */
 int rpost_termination_future(struct rpost_ref ref, uint64_t timeout_ns,
 			     struct rpost_future **future);
 
@@ -183,8 +183,8 @@ struct rpost_fence rpost_fence_of(const struct rpost_endpoint *self);
 
 /* on_terminated runs once for `ref`, also if it has ended already, and after that endpoint's
  * earlier messages to this one. Watching twice is watching once. A watch of a remote ref keeps that
- * retained, and a core may have half of `asks_max` such watches (-ENOBUFS). -EINVAL for a by-name
- * ref. */
+ * retained, and a core may have half of `asks_max` such watches (-ENOBUFS). -EINVAL for a zeroed
+ * or by-name ref, -ENOENT for a released one, -EXDEV for one from another node in this process. */
 int rpost_watch(struct rpost_endpoint *self, struct rpost_ref ref);
 
 /* After this no notice comes, even one that was on its way. -ENOENT if `ref` is not watched. */

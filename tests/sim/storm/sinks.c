@@ -1,6 +1,6 @@
 /* The endpoints that receive. Sinks hold some messages, and answer asks in each way that there is.
- * A relay forwards all to a sink.
- */
+ * A relay forwards all to a
+ * sink. */
 #include <stdio.h>
 
 #include "state.h"

@@ -1,5 +1,5 @@
-/* A core's tasks, triggers and sleep. With `core_current` unset, a post is as from another thread.
- */
+/* A core's tasks, triggers and sleep. With `core_current` unset, a post is as from another
+ * thread. */
 #include "core/core.h"
 
 #include <criterion/criterion.h>
