@@ -1,9 +1,10 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2016,SC2034 # Backquotes are Markdown's. The tests use `pages`.
 # The checks of the manual. Each takes pages, and says what is wrong with them if it fails.
 # shellcheck source=tests/system/processes.bash
 source "$BATS_TEST_DIRNAME/../system/processes.bash"
 
 root=$(realpath "$BATS_TEST_DIRNAME/../..")
+headers=("$root"/engine/include/{*.h,ringpost/*.h})
 mapfile -t pages < <(find "$root/README.md" "$root/doc" -name '*.md' | sort)
 
 # Usage: blocks_of PAGE. Prints "LINE LANGUAGE FILE" for each.
@@ -95,8 +96,7 @@ check_names() {
 check_reference() {
 	diff <(nm -D --defined-only "$build/libringpost.so" | grep -oE '\brpost_\w+' | sort) \
 		<(cut -s -d '|' -f 2 "$1" | grep -oE '\brpost_\w+' | sort) || return
-	! awk -f "$BATS_TEST_DIRNAME/reference.awk" "$1" "$root"/engine/include/ringpost/*.h \
-		"$root"/engine/include/ringpost_{frames,sim}.h | grep .
+	! awk -f "$BATS_TEST_DIRNAME/reference.awk" "$1" "${headers[@]}" | grep .
 }
 
 # A code span that begins a table's row is a message, with "..." for what varies.

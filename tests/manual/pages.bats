@@ -81,16 +81,21 @@ finds() {
 	LD_LIBRARY_PATH=$build ./load "$(<settings)"
 }
 
+@test "each public header compiles by itself, and all of them as C++" {
+	for header in "${headers[@]}"; do
+		echo "#include \"$header\"" | compiles c
+	done
+	printf '#include "%s"\n' "${headers[@]}" | compiles cpp
+}
+
 @test "no struct that can grow ends in padding, which a newer library would read as a field" {
-	cat "$root"/engine/include/{*.h,ringpost/*.h} |
-		grep -B 1 -P '^\tsize_t struct_size;' | grep -oP '^struct \w+' >growing
+	grep -h -B 1 -P '^\tsize_t struct_size;' "${headers[@]}" | grep -oP '^struct \w+' >growing
 	grep -qx 'struct rpost_task' growing
 	{
-		printf '#include <%s.h>\n' ringpost ringpost_frames ringpost_sim
+		printf '#include "%s"\n' "${headers[@]}"
 		# Each again, with a byte more at its end. That must make it larger.
 		while read -r type; do
-			sed -n "/^$type {/,/^};/{s/^$type/&_longer/; s/^};/char more; };/; p}" \
-				"$root"/engine/include/{*.h,ringpost/*.h}
+			sed -n "/^$type {/,/^};/{s/^$type/&_longer/; s/^};/char more; };/; p}" "${headers[@]}"
 			echo "_Static_assert(sizeof(${type}_longer) > sizeof($type), \"$type ends in padding\");"
 		done <growing
 	} | compiles c

@@ -28,7 +28,7 @@ script_of() {
 
 # Usage: follow PAGE, with a free port for its 7000.
 follow() {
-	serve
+	serve --idle adaptive
 	stop server
 	sed "s/:7000\b/:${node##*:}/g" "$1" >page.md
 	ln -s "$build" build
