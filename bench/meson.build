@@ -2,7 +2,7 @@ jansson = dependency('jansson', version: '>= 2.11')
 
 bench_includes = include_directories('.')
 # The parts that have unit tests.
-bench_arithmetic = files('histogram.c', 'load/deck.c', 'load/sizes.c')
+bench_arithmetic = files('histogram.c', 'load/deck.c', 'load/sizes.c') + text_file_source
 
 # What every side's process needs, in whichever program.
 bench_side = declare_dependency(

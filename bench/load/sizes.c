@@ -3,15 +3,15 @@
 #include "sizes.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "../../engine/config/text_file.h"
 #include "refuse.h"
 
 #define SEPARATORS " \t,;|"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define DIGITS "0123456789"
 #define FREQUENCY_MAX 1e18
 
 static char *trim(char *text)
@@ -31,15 +31,81 @@ static bool is_error_cell(const char *text)
 	       (length > 1 && (text[length] == '!' || text[length] == '?'));
 }
 
-/* Drops the comment, the quotes and the empty cells at either end. */
-static char *clean(char *line)
+/* Where the digits that end at `end` begin. */
+static char *digits_before(const char *line, char *end)
+{
+	while (end > line && isdigit((unsigned char)end[-1]))
+		end--;
+	return end;
+}
+
+/* The last number's mark is a decimal comma if something else sets that number apart: 8;0,75 or
+ * 8,"0,75". A lone space before three digits does not, as in 1 500,5. */
+static char *find_decimal_comma(char *line)
+{
+	char *comma = NULL;
+
+	for (char *at = line; (at = strchr(at, ',')); at++)
+		if (isdigit((unsigned char)at[1]))
+			comma = at;
+	if (!comma)
+		return NULL;
+	char *whole = digits_before(line, comma);
+	const char *rest = comma + 1 + strspn(comma + 1, DIGITS "eE+-");
+
+	if (whole == comma || whole <= line + strspn(line, SEPARATORS "\"") ||
+	    !strchr(" ;|\"", whole[-1]) || rest[strspn(rest, SEPARATORS "\"%")] != '\0')
+		return NULL;
+	return comma - whole == 3 && whole[-1] == ' ' && isdigit((unsigned char)whole[-2]) ? NULL
+											   : comma;
+}
+
+/* Whether the number around `mark` is like 1,024 and could be a thousand times more. */
+static bool could_be_thousands(const char *line, char *mark)
+{
+	const char *whole = digits_before(line, mark);
+
+	return mark - whole >= 1 && mark - whole <= 3 && *whole != '0' &&
+	       strspn(mark + 1, DIGITS) == 3 && !strpbrk(mark, "%eE");
+}
+
+/* Semicolons between columns come from places where a point may mark thousands. `*known` is the
+ * mark that an earlier line has shown to be the decimal one. */
+static bool settle_decimal_mark(char *line, char *known, struct rpost_error *error)
+{
+	char *mark = find_decimal_comma(line);
+	char *semicolon = strchr(line, ';');
+
+	if (!mark && semicolon)
+		mark = strrchr(semicolon, '.');
+	if (!mark || !isdigit((unsigned char)line[strspn(line, SEPARATORS "\"")]))
+		return true;
+	if (*mark != *known && could_be_thousands(line, mark))
+		return refuse(error,
+			      "the \"%c\" in \"%.80s\" could mark thousands or decimals; leave it "
+			      "out, or add a 0 at the end",
+			      *mark, line);
+	*known = *mark;
+	*mark = '.';
+	return true;
+}
+
+static void drop_comment(char *line)
 {
 	char *comment = strchr(line, '#');
 
 	if (comment && !is_error_cell(comment))
 		*comment = '\0';
+}
+
+/* Drops the quotes, a space before a percent sign and the empty cells at either end. */
+static char *clean(char *line)
+{
 	for (char *quote = line; (quote = strchr(quote, '"'));)
 		*quote = ' ';
+	for (char *space;
+	     (space = strstr(line, " %")) && space > line && isdigit((unsigned char)space[-1]);)
+		memcpy(space, "% ", 2);
 	return trim(line);
 }
 
@@ -112,6 +178,21 @@ static bool check_heading(const char *line, struct rpost_error *error)
 	return true;
 }
 
+/* Spreadsheets write a whole number as 32.0 or 3.2E+01 too. */
+static bool parse_size(char *text, uint64_t *size, struct rpost_error *error)
+{
+	char *point = strchr(text, '.');
+	char *end;
+	double number = strtod(text, &end);
+
+	if (*end || !isdigit((unsigned char)*text) || text[strspn(text, DIGITS ".eE+")] ||
+	    number > MESSAGE_SIZE_MAX || (point && could_be_thousands(text, point)) ||
+	    number != (double)(uint64_t)number)
+		return rpost_parse_size(text, size, error) == 0;
+	*size = (uint64_t)number;
+	return true;
+}
+
 static bool parse_entry(char *line, struct sizes *sizes, struct rpost_error *error)
 {
 	char *field = last_field(line);
@@ -120,8 +201,9 @@ static bool parse_entry(char *line, struct sizes *sizes, struct rpost_error *err
 
 	if (field == line || !parse_frequency(field, &frequency))
 		return refuse(error,
-			      "\"%.80s\" lacks a frequency from 0 to 1e18; write SIZE "
-			      "FREQUENCY with no thousands separators, such as 1024 0.25",
+			      "\"%.80s\" does not end in a frequency from 0 to 1e18; write SIZE "
+			      "FREQUENCY with no other columns and no thousands separators, such as "
+			      "1024 0.25",
 			      line);
 	field[-1] = '\0';
 	line = trim(line);
@@ -130,7 +212,7 @@ static bool parse_entry(char *line, struct sizes *sizes, struct rpost_error *err
 			error,
 			"there is more than a size and a frequency; write two columns, "
 			"with a decimal point and no thousands separators, such as 1024 0.25");
-	if (rpost_parse_size(line, &size, error) < 0)
+	if (!parse_size(line, &size, error))
 		return false;
 	if (size > MESSAGE_SIZE_MAX)
 		return refuse(error, "%.80s is more than a message can hold; use at most 1GiB",
@@ -144,30 +226,28 @@ static bool parse_entry(char *line, struct sizes *sizes, struct rpost_error *err
 	return true;
 }
 
-/* Lines end in LF, CRLF or CR. */
-static char *next_line(char **rest)
+static bool parse_line(char *line, char *decimal_mark, struct sizes *sizes, struct rpost_error *error)
 {
-	char *line = *rest;
-	char *end = line + strcspn(line, "\r\n");
-
-	*rest = end + (end[0] != '\0') + (end[0] == '\r' && end[1] == '\n');
-	*end = '\0';
-	return line;
+	text_plain_blanks(line);
+	drop_comment(line);
+	if (!settle_decimal_mark(line, decimal_mark, error))
+		return false;
+	line = clean(line);
+	if (*line == '\0')
+		return true;
+	return sizes->count == 0 && is_heading(line) ? check_heading(line, error)
+						     : parse_entry(line, sizes, error);
 }
 
 bool sizes_parse(char *text, const char *file_name, struct sizes *sizes, struct rpost_error *error)
 {
+	char decimal_mark = '\0';
+
 	sizes->count = 0;
-	if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-		text += strlen(BYTE_ORDER_MARK);
 	for (uint32_t number = 1; *text; number++) {
-		char *line = clean(next_line(&text));
 		struct rpost_error cause;
 
-		if (*line == '\0')
-			continue;
-		if (sizes->count == 0 && is_heading(line) ? !check_heading(line, &cause)
-							  : !parse_entry(line, sizes, &cause))
+		if (!parse_line(text_next_line(&text), &decimal_mark, sizes, &cause))
 			return refuse(error, "%.500s:%u: %.400s", file_name, number, cause.text);
 	}
 	if (sizes->count == 0)
@@ -178,34 +258,13 @@ bool sizes_parse(char *text, const char *file_name, struct sizes *sizes, struct 
 	return true;
 }
 
-static bool read_text(const char *path, char *text, struct rpost_error *error)
-{
-	FILE *file = fopen(path, "re");
-	size_t size = file ? fread(text, 1, SIZES_FILE_MAX + 1, file) : 0;
-	int cause = !file || ferror(file) ? errno : 0;
-
-	if (file)
-		fclose(file);
-	if (cause != 0)
-		return refuse(error, "cannot read %.500s (%s); give --sizes a readable file", path,
-			      strerror(cause));
-	if (size > SIZES_FILE_MAX)
-		return refuse(error,
-			      "%.500s is over 16 MiB; list each size once, with its frequency",
-			      path);
-	if (memchr(text, '\0', size))
-		return refuse(error, "%.500s is UTF-16 or not text; save it as UTF-8 text or CSV",
-			      path);
-	return true;
-}
-
 bool sizes_read(const char *path, struct sizes *sizes, struct rpost_error *error)
 {
-	char *text = calloc(SIZES_FILE_MAX + 1, 1);
+	char *text;
 
-	if (!text)
-		return refuse(error, "no memory to read %.500s", path);
-	bool done = read_text(path, text, error) && sizes_parse(text, path, sizes, error);
+	if (text_file_read(path, SIZES_FILE_MAX, &text, error) < 0)
+		return false;
+	bool done = sizes_parse(text, path, sizes, error);
 
 	free(text);
 	return done;

@@ -29,7 +29,7 @@ ask_of() {
 
 @test "every listed size is sent, however rare" {
 	start_echoes
-	printf 'size,frequency\r\n10,1\r\n3 MiB,1e-9\r\n70001,1e-9' >sizes.csv
+	printf 'size,frequency\r\n10,1\r\n3 MiB,1e-9\r\n70001,1e-9' | iconv -t UTF-16 >sizes.csv
 	ask_of 0 echo --count 100 --sizes sizes.csv
 	holds '.count == 100 and .largest == 3145728 and .bytes == 980 + 3145728 + 70001'
 }
@@ -138,7 +138,7 @@ ask_of() {
 @test "wrong usage exits 2 with the remedy" {
 	start_echoes
 	printf '8 1\n64\n' >sizes.txt
-	printf '8 1\n' | iconv -t UTF-16 >wide.txt
+	printf '8 1\n' | iconv -t UTF-32 >wide.txt
 	while IFS='|' read -r remedy flags; do
 		read -ra flags <<<"$flags"
 		ask_of 2 echo "${flags[@]}"

@@ -36,6 +36,12 @@ Test(sizes, reads_the_same_however_the_file_was_saved)
 		"8 0.75\r\n16384 0.25\r\n",
 		"8 0.75\r16384 0.25\r",
 		"\357\273\2778 0.75\n16384 0.25\n",
+		"8.0,0.75\n1.6384E+04,0.25\n",
+		"8;0,75\n16384;0,250;\n",
+		"8\t0,75\n16 KiB 2,5E-01\n",
+		"8,\"0,75\"\n\"16384\",\"0,25\"\n",
+		"8;75,0\u00a0%\n16\u202fKiB\u00a025 %\n",
+		"sep=;\n8;0.750\n16384;0.25\n\x1a",
 		"# sizes\n\n  8   0.75  # small\n \t\n16384 0.25\n\n",
 		"8\t0.75\n16384\t0.25\n",
 		"size,frequency\n8,0.75\n16384, 0.25\n",
@@ -55,6 +61,12 @@ Test(sizes, reads_the_same_however_the_file_was_saved)
 	}
 }
 
+Test(sizes, an_earlier_line_shows_which_mark_is_the_decimal_one)
+{
+	cr_assert(parse("8;0.9\n16;1.125\n") && sizes.entries[1].frequency == 1.125);
+	cr_assert(parse("8;0,9\n16;1,125\n") && sizes.entries[1].frequency == 1.125);
+}
+
 Test(sizes, names_the_file_the_line_and_the_fix)
 {
 	static const char *const cases[][3] = {
@@ -62,7 +74,15 @@ Test(sizes, names_the_file_the_line_and_the_fix)
 		{ "16 KiB\n", "mine.txt:1:", "write SIZE FREQUENCY" },
 		{ "1,024\n", "mine.txt:1:", "no thousands separators" },
 		{ "1,024 0.5\n", "mine.txt:1:", "no thousands separators" },
-		{ "8;0,75\n", "mine.txt:1:", "decimal point" },
+		{ "8,0,75\n", "mine.txt:1:", "decimal point" },
+		{ "8;1,024\n", "mine.txt:1:", "could mark thousands or decimals" },
+		{ "8;512\n16;1.024\n", "mine.txt:2:", "could mark thousands or decimals" },
+		{ "8;0,5\n16;1.024\n", "mine.txt:2:", "could mark thousands or decimals" },
+		{ "4.000;5\n", "mine.txt:1:", "not a size" },
+		{ "8.5 1\n", "mine.txt:1:", "not a size" },
+		{ "8,1,checked\n", "mine.txt:1:", "no other columns" },
+		{ "1 500,5\n", "mine.txt:1:", "not a size" },
+		{ "8 1\n16 MB 1\n", "mine.txt:2:", "in 1000s or in 1024s" },
 		{ "8 1 2\n", "mine.txt:1:", "not a size" },
 		{ "8 -1\n", "mine.txt:1:", "frequency from 0" },
 		{ "8 nan\n", "mine.txt:1:", "frequency from 0" },
