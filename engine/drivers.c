@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <strings.h>
 
+#include "appetite.h"
 #include "error.h"
 #include "frames.h"
 #include "module.h"
@@ -10,8 +11,6 @@
 #include "uring/uring.h"
 
 #define DPDK_MODULE "ringpost-dpdk.so"
-/* For dedicated endpoints, when no `cpus` tell how many there can be. Each costs a pool. */
-#define SPARE_QUEUES 3
 
 static int load_dpdk(const struct driver **driver, struct rpost_error *error)
 {

@@ -5,6 +5,8 @@ node_flags = declare_dependency(
   dependencies: ringpost,
 )
 
+subdir('command/doctor')
+
 ringpost_command = executable(
   'ringpost',
   files(
@@ -15,7 +17,7 @@ ringpost_command = executable(
     'command/streams.c',
   ),
   c_args: '-DVERSION="@0@"'.format(meson.project_version()),
-  dependencies: node_flags,
+  dependencies: [node_flags, doctor],
   install: true,
   install_rpath: command_rpath,
 )

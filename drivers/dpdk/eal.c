@@ -15,16 +15,13 @@
 #include <rte_errno.h>
 #include <rte_lcore.h>
 
+#include "appetite.h"
 #include "error.h"
 #include "log.h"
 
 #define USER_TEXT_MAX 4095
 #define USER_WORDS_MAX 128
 #define OWN_WORDS_MAX 16
-#define HUGE_BYTES_MIN (64UL << 20)
-/* Without hugepages EAL cannot grow. Pages are only touched as pools take them. */
-#define SMALL_PAGE_MEGABYTES_MIN 256U
-#define SMALL_PAGE_MEGABYTES_SPARE 128
 
 struct arguments {
 	char *words[USER_WORDS_MAX + OWN_WORDS_MAX];
@@ -122,7 +119,7 @@ static int add_user_words(const char *text, struct rpost_error *error)
 /* Mapping reserves the pages, so this also finds a container's limit. */
 static bool can_map_hugepages(int page_bits)
 {
-	size_t size = RTE_MAX(HUGE_BYTES_MIN, 1UL << page_bits);
+	size_t size = RTE_MAX((size_t)HUGE_MEGABYTES_MIN << 20, 1UL << page_bits);
 	int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB | page_bits << MAP_HUGE_SHIFT;
 	void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0);
 
@@ -140,7 +137,7 @@ bool eal_has_hugepages(const char *eal_args)
 	       can_map_hugepages(30);
 }
 
-static void add_memory_words(uint32_t pool_megabytes)
+static void add_memory_words(uint32_t pools_megabytes)
 {
 	if (given("--in-memory") || given("--huge-dir") || given("--huge-unlink") ||
 	    given("--legacy-mem") || given("--socket-mem") || given("--numa-mem") ||
@@ -160,8 +157,7 @@ static void add_memory_words(uint32_t pool_megabytes)
 	if (!given("-m") && !given("--memory-size")) {
 		add("-m");
 		(void)snprintf(arguments.megabytes, sizeof(arguments.megabytes), "%u",
-			       RTE_MAX(SMALL_PAGE_MEGABYTES_MIN,
-				       pool_megabytes + SMALL_PAGE_MEGABYTES_SPARE));
+			       small_page_megabytes(pools_megabytes));
 		add(arguments.megabytes);
 	}
 }
@@ -185,7 +181,7 @@ static void add_lcore_words(void)
 	add(arguments.lcores);
 }
 
-static int choose_arguments(const char *pci_device, const char *eal_args, uint32_t pool_megabytes,
+static int choose_arguments(const char *pci_device, const char *eal_args, uint32_t pools_megabytes,
 			    struct rpost_error *error)
 {
 	arguments.count = 0;
@@ -194,7 +190,7 @@ static int choose_arguments(const char *pci_device, const char *eal_args, uint32
 
 	if (status < 0)
 		return status;
-	add_memory_words(pool_megabytes);
+	add_memory_words(pools_megabytes);
 	add_lcore_words();
 	if (!given("--telemetry") && !given("--no-telemetry"))
 		add("--no-telemetry");
@@ -240,7 +236,7 @@ static int check_running(const char *eal_args, struct rpost_error *error)
 		    started_here ? "to the first node that opens" : "to rte_eal_init() instead");
 }
 
-int eal_start(const char *pci_device, const char *eal_args, uint32_t pool_megabytes,
+int eal_start(const char *pci_device, const char *eal_args, uint32_t pools_megabytes,
 	      struct rpost_error *error)
 {
 	pthread_t thread;
@@ -253,7 +249,7 @@ int eal_start(const char *pci_device, const char *eal_args, uint32_t pool_megaby
 			    first_failure.text);
 	if (rte_lcore_count() > 0)
 		return check_running(eal_args, error);
-	int status = choose_arguments(pci_device, eal_args, pool_megabytes, error);
+	int status = choose_arguments(pci_device, eal_args, pools_megabytes, error);
 
 	if (status < 0)
 		return status;

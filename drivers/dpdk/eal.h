@@ -7,9 +7,9 @@
 #include "ringpost.h"
 
 /* Starts EAL unless it runs already. It may probe `pci_device`, which may be NULL, and no other
- * unless `eal_args` allows one. Without hugepages it sets aside room for `pool_megabytes`, and
+ * unless `eal_args` allows one. Without hugepages it sets aside room for `pools_megabytes`, and
  * more. Returns 1 if this call started it. One thread at a time. */
-int eal_start(const char *pci_device, const char *eal_args, uint32_t pool_megabytes,
+int eal_start(const char *pci_device, const char *eal_args, uint32_t pools_megabytes,
 	      struct rpost_error *error);
 
 /* Whether EAL has hugepages, or would have if it started now with these arguments. */

@@ -3,25 +3,15 @@
 
 #include <rte_ethdev.h>
 
-/* Enough for two rings of 1024, a queue's backlog, the frames held for ARP, and a cache. */
-#define POOL_MBUFS 4095
 /* af_xdp's rings have 2048 entries, whatever is asked. */
 #define XDP_POOL_MBUFS 6143
 #define POOL_CACHE 256
-/* An mbuf, and the pool's header for it. */
-#define MBUF_OVERHEAD 192
 /* Moves a frame so that the datagram in it starts a cache line. */
 #define ALIGNING_SHIFT (64 - sizeof(struct udp_frame))
 
 static uint16_t buffer_size(uint32_t mtu)
 {
-	/* NICs take their buffer size in whole KiB, and want room for VLAN tags. */
-	return (uint16_t)(RTE_ALIGN_CEIL(mtu + 64, 1024U) + RTE_PKTMBUF_HEADROOM + 64);
-}
-
-uint32_t pool_megabytes(uint32_t mtu)
-{
-	return (POOL_MBUFS * (buffer_size(mtu) + (uint32_t)MBUF_OVERHEAD) >> 20) + 1;
+	return (uint16_t)(frame_room(mtu) + RTE_PKTMBUF_HEADROOM);
 }
 
 static void shift_buffer(struct rte_mempool *pool, void *unused, void *object, unsigned int index)

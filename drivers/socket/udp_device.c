@@ -15,9 +15,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "appetite.h"
 #include "error.h"
-
-#define SOCKET_BUFFER_BYTES (4 << 20)
 
 static int set_option(int fd, int level, int name, int value)
 {

@@ -22,8 +22,8 @@ listen=(serve --listen 127.0.0.1:0)
 
 @test "a wrong command or operand is wrong usage" {
 	serve
-	refuses 2 "name a command" "serve, ask, tell or keygen"
-	refuses 2 '"shout" is not a command' "serve, ask, tell or keygen" shout
+	refuses 2 "name a command" "serve, ask or tell"
+	refuses 2 '"shout" is not a command' "serve, ask or tell" shout
 	refuses 2 "needs an address" "--listen HOST:PORT" serve
 	refuses 2 '"127.0.0.1:0"' "after --listen" serve 127.0.0.1:0
 	refuses 2 "needs an address" "ringpost://" ask

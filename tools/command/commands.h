@@ -10,8 +10,11 @@ struct request {
 	const char *text; /* NULL for stdin */
 	bool dedicated;
 	bool lines;
+	bool strict;
+	const char *root; /* NULL for this machine */
 };
 
 int command_serve(const struct request *request);
 int command_ask(const struct request *request);
 int command_tell(const struct request *request);
+int command_doctor(const struct request *request);

@@ -12,6 +12,8 @@ enum {
 	FLAG_HELP = 'h',
 	FLAG_DEDICATED = 0x100,
 	FLAG_LINES,
+	FLAG_ROOT,
+	FLAG_STRICT,
 };
 
 struct command {
@@ -25,6 +27,7 @@ static const char usage[] =
 	"Usage: ringpost serve --listen HOST:PORT [--dedicated] [node flags]\n"
 	"       ringpost ask  ADDRESS [TEXT] [node flags]\n"
 	"       ringpost tell ADDRESS [TEXT] [--lines] [node flags]\n"
+	"       ringpost doctor [--strict] [--root DIR] [node flags]\n"
 	"       ringpost keygen FILE\n"
 	"       ringpost --help | --version\n"
 	"\n"
@@ -36,6 +39,11 @@ static const char usage[] =
 	"ask    Sends TEXT, or all of stdin, and writes the reply's bytes to stdout.\n"
 	"tell   Sends TEXT, or all of stdin, and exits 0 once it has arrived.\n"
 	"         --lines      send a message for each line of stdin\n"
+	"doctor Checks that this machine suits the settings, and prints the commands that mend "
+	"it.\n"
+	"       It changes nothing. It exits 1 if the node would not open.\n"
+	"         --strict     exit 1 on a warning too\n"
+	"         --root DIR   look at a copy of another machine's /sys and /proc\n"
 	"keygen Writes a new cluster key to FILE, with mode 0600. It never overwrites.\n"
 	"\n"
 	"ADDRESS is ringpost://HOST:PORT/NAME. Put -- before a TEXT that starts with a dash.\n"
@@ -59,10 +67,18 @@ static const struct option tell_flags[] = {
 	NODE_FLAGS_END,
 };
 
+static const struct option doctor_flags[] = {
+	{ "help", no_argument, NULL, FLAG_HELP },
+	{ "root", required_argument, NULL, FLAG_ROOT },
+	{ "strict", no_argument, NULL, FLAG_STRICT },
+	NODE_FLAGS_END,
+};
+
 static const struct command commands[] = {
 	{ "serve", serve_flags, false, command_serve },
 	{ "ask", ask_flags, true, command_ask },
 	{ "tell", tell_flags, true, command_tell },
+	{ "doctor", doctor_flags, false, command_doctor },
 };
 
 static int finish_output(void)
@@ -90,7 +106,7 @@ static int take_operands(const struct command *command, int count, char *operand
 		if (count > 0)
 			return report(EXIT_USAGE,
 				      "%s takes only flags, but got \"%.80s\"; an address goes "
-				      "after --listen",
+				      "after --listen, and a file after --config",
 				      command->name, operands[0]);
 		return EXIT_DONE;
 	}
@@ -126,6 +142,9 @@ static int parse_and_run(const struct command *command, int argc, char *argv[],
 			return show_help();
 		request->dedicated |= flag == FLAG_DEDICATED;
 		request->lines |= flag == FLAG_LINES;
+		request->strict |= flag == FLAG_STRICT;
+		if (flag == FLAG_ROOT)
+			request->root = optarg;
 	}
 	if (flag == NODE_FLAGS_WRONG)
 		return EXIT_USAGE;
@@ -165,7 +184,7 @@ int main(int argc, char *argv[])
 	/* A reader that has left is then an error to report, not a silent death. */
 	signal(SIGPIPE, SIG_IGN);
 	if (argc < 2)
-		return report(EXIT_USAGE, "name a command: serve, ask, tell or keygen; see --help");
+		return report(EXIT_USAGE, "name a command, such as serve, ask or tell; see --help");
 	if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0)
 		return show_help();
 	if (strcmp(argv[1], "--version") == 0)
@@ -175,8 +194,8 @@ int main(int argc, char *argv[])
 	for (size_t i = 0; i < sizeof(commands) / sizeof(commands[0]); i++)
 		if (strcmp(argv[1], commands[i].name) == 0)
 			return run(&commands[i], argc - 1, argv + 1);
-	return report(
-		EXIT_USAGE,
-		"\"%.80s\" is not a command; start with serve, ask, tell or keygen, or see --help",
-		argv[1]);
+	return report(EXIT_USAGE,
+		      "\"%.80s\" is not a command; start with one such as serve, ask or tell, or "
+		      "see --help",
+		      argv[1]);
 }

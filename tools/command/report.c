@@ -13,7 +13,6 @@
 #include <wctype.h>
 
 #define TEXT_SIZE 2048
-#define ESCAPE_LENGTH (sizeof("\\xff") - 1)
 
 /* Reads `text` in this thread's locale. */
 static void escape(const char *text, char *out)
@@ -28,13 +27,13 @@ static void escape(const char *text, char *out)
 			continue;
 		}
 		length = 1;
-		out += snprintf(out, ESCAPE_LENGTH + 1, "\\x%02x", (unsigned char)*text);
+		out += snprintf(out, REPORT_ESCAPE_LENGTH + 1, "\\x%02x", (unsigned char)*text);
 	}
 	*out = '\0';
 }
 
 /* Names are UTF-8 whatever the user's locale is. Without C.UTF-8, only ASCII is let through. */
-static void escape_utf8(const char *text, char *out)
+void report_escape(const char *text, char *out)
 {
 	locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
 	locale_t before = uselocale(utf8);
@@ -48,13 +47,13 @@ static void escape_utf8(const char *text, char *out)
 int report(int exit_status, const char *format, ...)
 {
 	char text[TEXT_SIZE];
-	char printable[TEXT_SIZE * ESCAPE_LENGTH];
+	char printable[TEXT_SIZE * REPORT_ESCAPE_LENGTH];
 	va_list arguments;
 
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	escape_utf8(text, printable);
+	report_escape(text, printable);
 	fprintf(stderr, "%s: %s\n", program_invocation_short_name, printable);
 	return exit_status;
 }

@@ -14,6 +14,10 @@ enum exit_status {
  * that are not UTF-8 come out as \xNN, so the text may hold anything that a user or a peer sent. */
 int report(int exit_status, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* The same escaping, for other output. `out` has REPORT_ESCAPE_LENGTH bytes for each of `text`. */
+#define REPORT_ESCAPE_LENGTH (sizeof("\\xff") - 1)
+void report_escape(const char *text, char *out);
+
 /* Reports a failed set, open, spawn or connect: -EINVAL is EXIT_USAGE, and the rest EXIT_FAILED. */
 int report_error(int status, const struct rpost_error *error);
 
