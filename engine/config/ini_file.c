@@ -44,15 +44,23 @@ static int note_head(void *context, const char *section, const char *key, const 
 	return 1;
 }
 
-/* inih tells of a section only along with a key, so a heading is given an empty one. */
+/* Runs of blanks are made one space, to fit. inih tells of a section only along with a key, so a
+ * heading is given an empty one. */
 static bool parse_head(const char *line, size_t length, bool is_heading, struct head *head)
 {
 	char text[HEAD_SIZE + sizeof("\n=")];
+	size_t used = 0;
 
-	(void)snprintf(text, HEAD_SIZE, "%.*s", (int)MIN(length, HEAD_SIZE), line);
-	text_plain_blanks(text);
+	for (size_t at = 0, blank; at < length && used < HEAD_SIZE - 1; at += MAX(blank, 1)) {
+		blank = text_blank_length(line + at);
+		if (!blank)
+			text[used++] = line[at];
+		else if (used > 0 && text[used - 1] != ' ')
+			text[used++] = ' ';
+	}
+	text[used] = '\0';
 	if (is_heading)
-		memcpy(text + strlen(text), "\n=", sizeof("\n="));
+		memcpy(text + used, "\n=", sizeof("\n="));
 	head->is_found = false;
 	return ini_parse_string(text, note_head, head) == 0 && head->is_found;
 }

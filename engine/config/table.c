@@ -179,7 +179,8 @@ static const char *nearest_key(const char *typed)
 	for (size_t i = 0; i < count_of(table); i++) {
 		const char *key = table[i].about.key;
 		size_t distance = edit_distance(typed, key);
-		bool is_slip = distance <= MIN(strlen(key) / 2, 2);
+		bool is_slip =
+			distance <= (strlen(typed) == strlen(key) ? 2 : MIN(strlen(key) / 2, 2));
 		bool is_part = strlen(typed) >= 3 && (strstr(key, typed) || strstr(typed, key));
 
 		if ((is_slip || is_part) && distance < least) {

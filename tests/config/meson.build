@@ -1,0 +1,25 @@
+test(
+  'config',
+  executable(
+    'test-config',
+    files('file.c', 'manual.c', 'scratch.c'),
+    c_args: '-DSOURCE_FOLDER="@0@"'.format(meson.project_source_root()),
+    dependencies: [ringpost, inih, criterion],
+  ),
+  args: '--jobs=1',
+  suite: 'unit',
+  timeout: 120,
+)
+
+if bats.found()
+  foreach name : ['flags', 'doctor']
+    test(
+      name,
+      bats,
+      args: ['--tap', '--timing', '--print-output-on-failure', files(name + '.bats')],
+      env: {'RINGPOST_BUILD': meson.project_build_root()},
+      suite: 'system',
+      timeout: 600,
+    )
+  endforeach
+endif
