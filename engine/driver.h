@@ -52,6 +52,13 @@ struct device {
 	uint32_t datagram_max; /* as asked, or less if the device cannot carry that */
 };
 
+enum drop_reason {
+	DROP_OVERFLOW, /* it arrived, and found the receive queue full */
+	DROP_FOREIGN,  /* it arrived, and was damaged, too large or not a datagram for this node */
+	DROP_UNSENT,   /* there was no room, route or neighbour to send it */
+	DROP_REASONS
+};
+
 /* The head of a driver's own queue struct. */
 struct queue {
 	/* Readable to poll() when receive() has something, given that its last call returned 0.
@@ -59,6 +66,7 @@ struct queue {
 	int fd;
 	/* Frames discarded in either direction. The queue's thread writes it, and any reads it. */
 	_Atomic uint64_t dropped;
+	_Atomic uint64_t *drops; /* the engine's counts of those by reason, or NULL */
 	struct capture_tap *tap; /* the engine's, while it writes a capture file */
 };
 
@@ -106,12 +114,14 @@ struct driver {
 			      bool is_member, struct rpost_error *error);
 };
 
-static inline void queue_count_drops(struct queue *queue, uint64_t count)
+static inline void queue_count_drops(struct queue *queue, enum drop_reason reason, uint64_t count)
 {
 	/* Relaxed: one writer, and readers want only a recent total. */
 	uint64_t dropped = atomic_load_explicit(&queue->dropped, memory_order_relaxed);
 
 	atomic_store_explicit(&queue->dropped, dropped + count, memory_order_relaxed);
+	if (queue->drops)
+		atomic_fetch_add_explicit(&queue->drops[reason], count, memory_order_relaxed);
 }
 
 extern const struct driver socket_driver;

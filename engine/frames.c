@@ -4,11 +4,13 @@
 #include "error.h"
 #include "node.h"
 #include "ringpost_frames.h"
+#include "stats/laps.h"
 
 void frames_deliver(const struct rpost_frame *frame)
 {
 	const struct dispatcher *dispatcher = shard_current()->dispatcher;
 
+	lap_note(shard_current(), RUNNING_HOOK);
 	dispatcher->options.on_frame(dispatcher->options.context, dispatcher->node, frame);
 }
 

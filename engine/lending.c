@@ -39,6 +39,7 @@ static void end_loan(struct node_core *core)
 	*link = (*link)->next_lent;
 	release_thread();
 	polling_close(core);
+	core->shard->card->is_lent = false;
 	atomic_store(&core->lent.owner, NULL);
 	event_wake(&core->node->stopped);
 }
@@ -143,6 +144,7 @@ int lending_start(struct node_core *core, struct rpost_error *error)
 		goto release;
 	}
 	core->lent.owner = lender_self();
+	core->shard->card->is_lent = true;
 	status = node_core_join(core, error);
 	if (status < 0)
 		goto release;

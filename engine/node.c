@@ -36,6 +36,13 @@ static bool wants_locking(const struct rpost_node_options *options)
 	return options->memory && strcasecmp(options->memory, "locked") == 0;
 }
 
+static bool shows_stats(const struct node_parts *parts)
+{
+	const char *stats = parts->settings->options.stats;
+
+	return !parts->simulation && !(stats && strcasecmp(stats, "off") == 0);
+}
+
 /* Refs have no room for a name, so an advertised one is resolved here, if it can be. Many machines
  * map their own name to loopback, which is worth less than the bound address. */
 static struct address own_dial_address(const struct rpost_identity *identity,
@@ -73,6 +80,8 @@ int node_build(const struct node_parts *parts, struct rpost_node **built, struct
 	node->plan = parts->settings->plan;
 	dispatcher->node = node;
 	dispatcher->options = parts->settings->options;
+	if (!dispatcher->options.slow_handler_ns)
+		dispatcher->options.slow_handler_ns = 100 * MILLISECOND;
 	dispatcher->keyring = parts->settings->keyring;
 	dispatcher->device = parts->device;
 	dispatcher->clock = parts->clock;
@@ -82,6 +91,7 @@ int node_build(const struct node_parts *parts, struct rpost_node **built, struct
 	dispatcher->on_stopped = closing_note_stop;
 	name_node(dispatcher, parts);
 	dispatcher->dial_address = own_dial_address(&dispatcher->identity, parts);
+	int refusal = board_open(&dispatcher->board, shows_stats(parts));
 	int status = dispatcher_open(dispatcher, parts->seed, parts->settings->device.listening);
 
 	if (status == 0 && parts->settings->has_shm && !parts->simulation)
@@ -92,6 +102,8 @@ int node_build(const struct node_parts *parts, struct rpost_node **built, struct
 		status = memory_lock(node, error);
 	if (status == 0)
 		keys_warn(dispatcher, parts->settings);
+	if (status == 0)
+		node_card_publish(dispatcher, refusal);
 	if (status == 0)
 		*built = node;
 	else if (node->has_threads && dispatcher->shard_count > 0)
@@ -140,12 +152,19 @@ static int open_queue(struct node_core *core, struct rpost_error *error)
 	int status = device->driver->open_queue(device, shard->index, &shard->network.queue, error);
 
 	core->has_queue = status == 0;
+	shard->card->has_queue = core->has_queue;
 	if (status < 0)
 		shard->network.queue = NULL;
+	else
+		shard->network.queue->drops = shard->card->counters.drops;
 	return status == -ENOSPC && shard->index > 0 ? 0 : status;
 }
 
-/* What the driver dropped is counted still. */
+static void start_stopwatch(struct node_core *core)
+{
+	stopwatch_open(core->shard, core->node->has_threads && core->role != ROLE_CREWS);
+}
+
 void node_core_close_queue(struct node_core *core)
 {
 	struct shard *shard = core->shard;
@@ -155,10 +174,8 @@ void node_core_close_queue(struct node_core *core)
 		return;
 	network_unwatch(shard);
 	shard->network.needs_flush = shard->network.is_resting = false;
-	dispatcher_lock(shard->dispatcher);
-	atomic_fetch_add(&shard->counters.packets_dropped, queue->dropped);
 	shard->network.queue = NULL;
-	dispatcher_unlock(shard->dispatcher);
+	queue->drops = NULL;
 	shard->dispatcher->device->driver->close_queue(queue);
 }
 
@@ -169,6 +186,7 @@ void node_core_reopen_queue(struct node_core *core)
 	struct rpost_error error;
 	struct queue *queue;
 
+	start_stopwatch(core);
 	if (!core->has_queue)
 		return;
 	if (device->driver->open_queue(device, core->shard->index, &queue, &error) < 0) {
@@ -178,9 +196,8 @@ void node_core_reopen_queue(struct node_core *core)
 		rpost_node_shutdown(core->node);
 		return;
 	}
-	dispatcher_lock(dispatcher);
+	queue->drops = core->shard->card->counters.drops;
 	core->shard->network.queue = queue;
-	dispatcher_unlock(dispatcher);
 }
 
 int node_core_join(struct node_core *core, struct rpost_error *error)
@@ -190,6 +207,7 @@ int node_core_join(struct node_core *core, struct rpost_error *error)
 
 	if (status < 0)
 		return status;
+	start_stopwatch(core);
 	dispatcher_lock(dispatcher);
 	bool is_open = dispatcher->phase == NODE_OPEN;
 
@@ -287,43 +305,4 @@ int rpost_identity_find(struct rpost_node *node, uint64_t id, struct rpost_ident
 		*identity = peer->identity;
 	peer_release(peer);
 	return is_up ? 0 : -ENOENT;
-}
-
-static void add_counters(struct rpost_counters *sum, const struct shard *shard)
-{
-	const struct counters *counters = &shard->counters;
-
-	sum->messages_handled += counters->messages_handled;
-	sum->dead_letters += counters->dead_letters;
-	sum->late_replies += counters->late_replies;
-	sum->packets_sent += counters->packets_sent;
-	sum->packets_received += counters->packets_received;
-	sum->packets_resent += counters->packets_resent;
-	sum->packets_malformed += counters->packets_malformed;
-	sum->packets_unknown += counters->packets_unknown;
-	sum->packets_forwarded += counters->packets_forwarded;
-	sum->packets_dropped += counters->packets_dropped;
-	sum->peers_connected += counters->peers_connected;
-	sum->peers_lost += counters->peers_lost;
-	sum->packets_unauthentic += counters->packets_unauthentic;
-	sum->packets_replayed += counters->packets_replayed;
-	sum->sleeps += counters->sleeps;
-	sum->shm_peers_connected += counters->shm_peers_connected;
-	sum->shm_bytes_sent += counters->shm_bytes_sent;
-	sum->shm_bytes_received += counters->shm_bytes_received;
-	if (shard->network.queue)
-		sum->packets_dropped += shard->network.queue->dropped;
-}
-
-void rpost_node_counters(const struct rpost_node *node, struct rpost_counters *counters)
-{
-	struct dispatcher *dispatcher = &node->dispatcher.node->dispatcher;
-	struct rpost_counters sum = { .struct_size = counters->struct_size,
-				      .late_replies = dispatcher->late_replies };
-
-	dispatcher_lock(dispatcher);
-	for (uint32_t i = 0; i < dispatcher->shard_count; i++)
-		add_counters(&sum, dispatcher->shards[i]);
-	dispatcher_unlock(dispatcher);
-	memcpy(counters, &sum, MIN(sum.struct_size, sizeof(sum)));
 }

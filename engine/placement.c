@@ -2,6 +2,7 @@
 #include "endpoint/crew.h"
 #include "error.h"
 #include "node.h"
+#include "ringpost_stats.h"
 
 static bool is_pinned(const struct node_core *core)
 {
@@ -62,6 +63,18 @@ static void move_memory(const struct node_core *core)
 		arena_follow_cpu(core->shard->arena, core->cpu);
 }
 
+static void show_place(const struct node_core *core)
+{
+	static const enum rpost_core_role roles[] = {
+		[ROLE_SHARED] = RPOST_CORE_SHARED, [ROLE_DEDICATED] = RPOST_CORE_DEDICATED,
+		[ROLE_LENT] = RPOST_CORE_ADDED,	   [ROLE_CREWS] = RPOST_CORE_BLOCKING,
+		[ROLE_VACANT] = RPOST_CORE_VACANT,
+	};
+
+	core->shard->card->role = roles[core->role];
+	core->shard->card->cpu = is_pinned(core) ? core->cpu : NO_CPU;
+}
+
 /* After a role has changed. A closing node's threads may have ended, and are left alone. */
 static void rearrange(struct rpost_node *node)
 {
@@ -71,6 +84,7 @@ static void rearrange(struct rpost_node *node)
 		cpu_set_t own = cpus_of(core);
 
 		atomic_store(&core->spins, should_spin(core));
+		show_place(core);
 		if (core->has_thread && node->dispatcher.phase == NODE_OPEN)
 			pthread_setaffinity_np(core->thread, sizeof(own), &own);
 	}
@@ -114,6 +128,7 @@ static int add_core_by(start_fn *start, struct rpost_node *node, enum role role,
 	core->role = role;
 	core->cpu = cpu;
 	core->spins = should_spin(core);
+	show_place(core);
 	move_memory(core);
 	closing_prepare(core);
 	status = start(core, error);

@@ -4,6 +4,7 @@
 #include <sys/timerfd.h>
 
 #include "node.h"
+#include "stats/laps.h"
 
 /* The most that one poll takes. Falling asleep after some work takes three. */
 #define TURNS_PER_POLL 8
@@ -70,8 +71,13 @@ static bool turn(struct node_core *core, bool is_drowsy)
 {
 	wake(core);
 	core->shard->core.drowsy = is_drowsy;
-	bool was_busy = shard_turn(core->shard, monotonic_now());
+	uint64_t now_ns = monotonic_now();
 
+	lap_begin(core->shard, now_ns);
+	bool was_busy = shard_turn(core->shard, now_ns);
+
+	if (core->shard->stopwatch.count > 0 || unlikely(core->shard->stopwatch.line[0]))
+		stopwatch_glance(core->shard);
 	core->lent.was_roused |= was_busy && !core->shard->core.drowsy;
 	if (unlikely(load_relaxed(&core->is_done))) {
 		core->lent.has_ended = true;

@@ -6,6 +6,7 @@
 
 #include "error.h"
 #include "node.h"
+#include "stats/laps.h"
 
 /* A clock read costs as much as an idle turn, and would delay what arrives during it. */
 #define IDLE_TURNS_PER_CLOCK 16
@@ -27,7 +28,7 @@ static void take_turns(struct node_core *core)
 
 	for (uint32_t idle_turns = 0; !load_relaxed(&core->is_done);) {
 		if (shard_turn(shard, now_ns)) {
-			now_ns = monotonic_now();
+			now_ns = lap_end(shard);
 			if (!shard->core.drowsy)
 				busy_ns = now_ns;
 		} else if (shard->core.drowsy || ++idle_turns % IDLE_TURNS_PER_CLOCK == 0) {
@@ -36,6 +37,7 @@ static void take_turns(struct node_core *core)
 			else if (shard->core.drowsy)
 				sched_yield(); /* A sender was preempted in mid-record. */
 			now_ns = monotonic_now();
+			lap_begin(shard, now_ns);
 			shard->core.drowsy =
 				now_ns - busy_ns >= SPIN_NS && !load_relaxed(&core->spins);
 		}

@@ -21,7 +21,7 @@ static void ask_for(void *context, uint32_t ip)
 static void release_held(void *context, void *frame, const struct mac *mac)
 {
 	if (!mac) {
-		dpdk_queue_drop(context, frame);
+		dpdk_queue_drop(context, frame, DROP_UNSENT);
 		return;
 	}
 	((struct ethernet_header *)frame_of(frame))->to = *mac;

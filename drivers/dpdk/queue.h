@@ -77,9 +77,10 @@ static inline bool mbuf_is_vouched(const struct rte_mbuf *mbuf)
 	return mbuf->ol_flags & RTE_MBUF_F_RX_L4_CKSUM_GOOD;
 }
 
-static inline void dpdk_queue_drop(struct dpdk_queue *queue, struct rte_mbuf *mbuf)
+static inline void dpdk_queue_drop(struct dpdk_queue *queue, struct rte_mbuf *mbuf,
+				   enum drop_reason reason)
 {
-	queue_count_drops(&queue->head, 1);
+	queue_count_drops(&queue->head, reason, 1);
 	rte_pktmbuf_free(mbuf);
 }
 

@@ -14,7 +14,7 @@
 
 void dpdk_queue_drop_outgoing(struct dpdk_queue *queue)
 {
-	queue_count_drops(&queue->head, queue->outgoing_count);
+	queue_count_drops(&queue->head, DROP_UNSENT, queue->outgoing_count);
 	rte_pktmbuf_free_bulk(queue->outgoing, queue->outgoing_count);
 	queue->outgoing_count = 0;
 	queue->stall_ends_ns = 0;
@@ -55,7 +55,7 @@ static void transmit(struct dpdk_queue *queue)
 static void enqueue(struct dpdk_queue *queue, struct rte_mbuf *mbuf)
 {
 	if (queue->outgoing_count == OUTGOING_MAX)
-		dpdk_queue_drop(queue, mbuf);
+		dpdk_queue_drop(queue, mbuf, DROP_UNSENT);
 	else
 		queue->outgoing[queue->outgoing_count++] = mbuf;
 }
@@ -128,7 +128,7 @@ static __rte_noinline bool find_route(struct dpdk_queue *queue, struct route *ro
 	frame_template_init(&unresolved, &queue->host, &(struct mac){ 0 }, to);
 	mbuf_set_size(mbuf, frame_build_udp(frame_of(mbuf), &unresolved, size));
 	if (!neighbours_hold(&queue->neighbours, hop, mbuf))
-		dpdk_queue_drop(queue, mbuf);
+		dpdk_queue_drop(queue, mbuf, DROP_UNSENT);
 	return false;
 }
 

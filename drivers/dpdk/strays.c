@@ -88,7 +88,7 @@ static bool pass_on(struct dpdk_queue *queue, const struct rte_mbuf *mbuf, uint3
 bool strays_sort(struct dpdk_queue *queue, struct rte_mbuf *mbuf, struct datagram *datagram)
 {
 	if (rte_pktmbuf_linearize(mbuf) != 0 || mbuf->data_len < sizeof(struct ethernet_header)) {
-		dpdk_queue_drop(queue, mbuf);
+		dpdk_queue_drop(queue, mbuf, DROP_FOREIGN);
 		return false;
 	}
 	uint32_t vlan = untag(mbuf);
@@ -109,7 +109,7 @@ bool strays_sort(struct dpdk_queue *queue, struct rte_mbuf *mbuf, struct datagra
 		   pass_on(queue, mbuf, vlan)) {
 		rte_pktmbuf_free(mbuf);
 	} else {
-		dpdk_queue_drop(queue, mbuf);
+		dpdk_queue_drop(queue, mbuf, DROP_FOREIGN);
 	}
 	return false;
 }

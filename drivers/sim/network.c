@@ -118,7 +118,9 @@ static void place(struct sim_network *network, struct sim_queue *queue, struct s
 	}
 	++*counter;
 	if (queue)
-		queue_count_drops(&queue->queue, 1);
+		queue_count_drops(
+			&queue->queue,
+			counter == &network->counters.overflowed ? DROP_OVERFLOW : DROP_FOREIGN, 1);
 	free(packet);
 }
 

@@ -70,7 +70,7 @@ uint64_t *sim_path_cross(struct sim_device *device, struct sim_packet *packet, u
 	if (path->bits_per_second > 0 && !pass_port(device, path, &packet->datagram, wait_ns))
 		return &network->counters.tail_dropped;
 	if (sim_random_chance(&network->random, network->faults.corruption)) {
-		queue_count_drops(&device->queues[0].queue, 1);
+		queue_count_drops(&device->queues[0].queue, DROP_FOREIGN, 1);
 		return &network->counters.corrupted;
 	}
 	if (sim_random_chance(&network->random, network->faults.damage))

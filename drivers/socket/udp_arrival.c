@@ -45,7 +45,7 @@ static void note_overflows(struct udp_arrival *arrival, uint32_t total)
 	/* Racing senders can queue their readings of the count out of order. */
 	if ((int32_t)(total - arrival->overflows_seen) <= 0)
 		return;
-	queue_count_drops(arrival->queue, total - arrival->overflows_seen);
+	queue_count_drops(arrival->queue, DROP_OVERFLOW, total - arrival->overflows_seen);
 	arrival->overflows_seen = total;
 }
 
@@ -78,7 +78,7 @@ void udp_arrival_start(struct udp_arrival *arrival, struct msghdr *header, const
 			read_control(arrival, at);
 	if (size == 0 || (header->msg_flags & (MSG_TRUNC | MSG_CTRUNC)) ||
 	    address_needs_zone(&arrival->from)) {
-		queue_count_drops(arrival->queue, 1);
+		queue_count_drops(arrival->queue, DROP_FOREIGN, 1);
 		arrival->bytes_left = 0;
 	}
 }
@@ -98,7 +98,7 @@ uint32_t udp_arrival_take(struct udp_arrival *arrival, struct datagram datagrams
 						   .from = arrival->from,
 						   .is_congested = arrival->is_congested };
 		else
-			queue_count_drops(arrival->queue, 1);
+			queue_count_drops(arrival->queue, DROP_FOREIGN, 1);
 		arrival->next += size;
 		arrival->bytes_left -= size;
 	}

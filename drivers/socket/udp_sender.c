@@ -173,7 +173,8 @@ static void drop(struct udp_sender *sender, uint32_t size, int cause)
 	/* The machine may no longer have the address that the peer wrote to. */
 	if (cause == ENETUNREACH || cause == EINVAL)
 		udp_sources_forget(sender->sources, &run->to);
-	queue_count_drops(&sender->queue, (size + run->segment_size - 1) / run->segment_size);
+	queue_count_drops(&sender->queue, DROP_UNSENT,
+			  (size + run->segment_size - 1) / run->segment_size);
 	consume(sender, size);
 }
 

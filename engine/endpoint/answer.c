@@ -121,7 +121,7 @@ static void deliver(struct shard *shard, uint64_t ask_id, const struct answer *a
 	if (likely(ask))
 		ask_end(shard, ask, answer);
 	else
-		count(&shard->counters.late_replies);
+		count(&shard->card->counters.late_replies);
 }
 
 OUT_OF_LINE static void deliver_record(struct shard *shard, uint64_t mark, const uint64_t *words)
@@ -281,12 +281,15 @@ void letter_report_dead(struct shard *shard, struct rpost_ref recipient,
 	const struct rpost_node_options *options = &shard->dispatcher->options;
 	struct letter settled = *letter;
 
-	count(&shard->counters.dead_letters);
+	count_dead_letter(shard, recipient, reason);
 	if (!options->on_dead_letter)
 		return;
 	struct rpost_endpoint *outer = endpoint_enter(NULL);
 
 	settled.is_settled = true;
+	/* Within a callback, the hook's time is that endpoint's. */
+	if (!outer)
+		lap_note(shard, RUNNING_HOOK);
 	options->on_dead_letter(options->context,
 				&(struct rpost_dead_letter){ &settled.message, recipient, reason });
 	endpoint_enter(outer);

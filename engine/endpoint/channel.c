@@ -49,13 +49,12 @@ int rpost_channel_open(struct rpost_ref to, uint32_t bytes, struct rpost_channel
 		return -EINVAL;
 	if (!to.mailbox)
 		return -ENOENT;
-	struct rpost_channel *made = allocate_lines(sizeof(*made));
+	struct rpost_channel *made = channel_card_take(to);
 
 	if (!made)
 		return -ENOMEM;
 	const struct rpost_endpoint *sender = endpoint_sending_to(to.mailbox);
 
-	made->to = to;
 	made->sender = sender ? sender->id : 0;
 	made->holders = 1;
 	int status = spsc_open(&made->spsc, arena_of(to), capacity);
@@ -74,7 +73,7 @@ void channel_drop(struct rpost_channel *channel)
 	if (atomic_fetch_sub(&channel->holders, 1) > 1)
 		return;
 	ring_close(&channel->spsc.ring);
-	free(channel);
+	channel_card_give(channel);
 }
 
 void rpost_channel_close(struct rpost_channel *channel)

@@ -208,13 +208,15 @@ static bool work_once(struct crew *crew)
 	if (!first)
 		return false;
 	struct parcel *job = container_of(first, struct parcel, link);
+	struct endpoint_card *card = endpoint_card_of(crew->endpoint);
+	uint64_t begun_ns = crew->shard->core.now_ns;
 
-	crew->running++;
+	stopwatch_begin_job(card, begun_ns, crew->running++ == 0);
 	if (job->letter.kind == LETTER_CALL)
 		run_call(crew->endpoint, job);
 	else
 		run_letter(crew, job);
-	crew->running--;
+	stopwatch_end_job(card, begun_ns, crew->shard->core.now_ns, --crew->running == 0);
 	mailbox_kick(crew->endpoint->mailbox);
 	return true;
 }

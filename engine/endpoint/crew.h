@@ -60,11 +60,13 @@ static inline bool is_off_core(void)
 		 : -ENOMEM)
 
 /* Runs the user's code for an endpoint, off the core if it may block. */
-#define CALL_BACK(endpoint, statement)      \
-	do {                                \
-		if ((endpoint)->crew)       \
-			crew_leave_core(0); \
-		statement;                  \
-		if ((endpoint)->crew)       \
-			crew_enter_core();  \
+#define CALL_BACK(endpoint, statement)               \
+	do {                                         \
+		if ((endpoint)->crew)                \
+			crew_leave_core(0);          \
+		else                                 \
+			endpoint_note_run(endpoint); \
+		statement;                           \
+		if ((endpoint)->crew)                \
+			crew_enter_core();           \
 	} while (0)

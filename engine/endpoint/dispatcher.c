@@ -25,8 +25,8 @@ int dispatcher_open(struct dispatcher *dispatcher, const uint8_t seed[SEED_BYTES
 	atomic_store(&dispatcher->online, listening);
 	peers_open(dispatcher, seed, listening);
 	dispatcher->chunks = allocate_pages(CHUNK_TABLE_BYTES);
-	if (!dispatcher->chunks || futures_open(dispatcher) < 0 || tokens_open(dispatcher) < 0 ||
-	    tasks_open(dispatcher) < 0)
+	if (!dispatcher->board.card || !dispatcher->chunks || futures_open(dispatcher) < 0 ||
+	    tokens_open(dispatcher) < 0 || tasks_open(dispatcher) < 0)
 		return -ENOMEM;
 	return 0;
 }
@@ -60,12 +60,11 @@ void dispatcher_close(struct dispatcher *dispatcher)
 	door_free(dispatcher);
 	for (uint32_t i = 0; i < dispatcher->shard_count; i++)
 		shard_close(dispatcher->shards[i]);
-	for (uint32_t slot = 0; slot < dispatcher->slots_used; slot += SLOTS_PER_CHUNK)
-		free(dispatcher->chunks[slot / SLOTS_PER_CHUNK]);
 	free_pages((void *)dispatcher->chunks, CHUNK_TABLE_BYTES);
 	futures_close(dispatcher);
 	pool_close(&dispatcher->tokens);
 	pool_close(&dispatcher->tasks);
+	board_close(&dispatcher->board);
 	wipe(&dispatcher->keyring);
 	pthread_mutex_destroy(&dispatcher->lock);
 }
@@ -80,7 +79,8 @@ struct mailbox *dispatcher_slot(const struct dispatcher *dispatcher, uint32_t sl
 
 static bool add_chunk(struct dispatcher *dispatcher)
 {
-	struct mailbox *chunk = allocate_lines(SLOTS_PER_CHUNK * sizeof(*chunk));
+	struct mailbox *chunk = board_add(&dispatcher->board, CARD_MAILBOX, sizeof(*chunk),
+					  SLOTS_PER_CHUNK, dispatcher->slots_used);
 
 	if (!chunk)
 		return false;

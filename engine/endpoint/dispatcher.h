@@ -13,6 +13,7 @@
 #include "ring/mpsc.h"
 #include "ring/pool.h"
 #include "simulation.h"
+#include "stats/board.h"
 
 /* A core's number is one byte on the wire. */
 #define CORES_MAX 256U
@@ -80,7 +81,7 @@ struct dispatcher {
 	alignas(CACHE_LINE) struct pool tokens;
 	alignas(CACHE_LINE) struct pool tasks;
 	alignas(CACHE_LINE) struct event room; /* for threads that wait to send */
-	_Atomic uint64_t late_replies;	       /* those that futures dropped */
+	alignas(CACHE_LINE) struct board board;
 
 	/* Core 0's own. */
 	alignas(CACHE_LINE) struct peerings peerings;
@@ -125,7 +126,8 @@ static inline uint8_t id_core(uint64_t id)
 	return (uint8_t)(id >> (GENERATION_BITS + 24));
 }
 
-/* The caller has zeroed it and filled in the fixed fields. Close it even if this fails. */
+/* The caller has zeroed it, filled in the fixed fields and opened the board. Close it even if this
+ * fails. */
 int dispatcher_open(struct dispatcher *dispatcher, const uint8_t seed[SEED_BYTES], bool listening);
 
 /* After every core has stopped. Frees the shards too. */

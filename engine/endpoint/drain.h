@@ -36,6 +36,7 @@ static inline enum verdict take_from_backlog(struct mailbox *mailbox, struct par
 	struct letter letter = parcel->letter;
 
 	list_remove(&parcel->link);
+	mailbox_count_backlog(mailbox, -1);
 	letter.is_from_backlog = true;
 	enum verdict verdict = take(mailbox, &letter);
 

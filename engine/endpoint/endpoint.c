@@ -91,13 +91,16 @@ static int ignore(struct rpost_endpoint *self, const struct rpost_message *messa
 static struct rpost_endpoint *endpoint_new(const struct spawn *spawn)
 {
 	struct dispatcher *dispatcher = spawn->shard->dispatcher;
-	size_t name_size = strlen(spawn->name) + 1;
-	struct rpost_endpoint *endpoint = allocate_lines(sizeof(*endpoint) + name_size);
+	struct rpost_endpoint *endpoint = allocate_lines(sizeof(*endpoint));
+	struct endpoint_card *card =
+		endpoint ? endpoint_card_take(spawn->shard, spawn->name) : NULL;
 
-	if (!endpoint)
+	if (!card) {
+		free(endpoint);
 		return NULL;
+	}
 	*endpoint = (struct rpost_endpoint){
-		.name = endpoint->name_bytes,
+		.name = card->name,
 		.dispatcher = dispatcher,
 		.shard = spawn->shard,
 		.options = *spawn->options,
@@ -113,7 +116,6 @@ static struct rpost_endpoint *endpoint_new(const struct spawn *spawn)
 	if (!endpoint->options.on_message)
 		endpoint->options.on_message = ignore;
 	endpoint->handler = endpoint->options.on_message;
-	memcpy(endpoint->name_bytes, spawn->name, name_size);
 	timer_init(&endpoint->hold_timer, endpoint_expire_hold);
 	struct list *lists[] = { &endpoint->asks,	  &endpoint->waiters,
 				 &endpoint->inflows,	  &endpoint->starved,
@@ -174,6 +176,7 @@ static int register_locked(struct rpost_endpoint *endpoint)
 	if (endpoint->options.on_peer)
 		list_append(&dispatcher->listeners, &endpoint->by_listeners);
 	dispatcher->endpoints_live++;
+	card_publish(&endpoint_card_of(endpoint)->id, endpoint->id);
 	return 0;
 }
 
@@ -224,6 +227,7 @@ int endpoint_spawn(const struct spawn *spawn, struct rpost_ref *ref, struct rpos
 	dispatcher_unlock(dispatcher);
 	if (status == 0)
 		return 0;
+	endpoint_card_give(endpoint->shard, endpoint_card_of(endpoint));
 	free(endpoint);
 	return explain(status, spawn->name, error);
 }

@@ -6,6 +6,7 @@
 
 #include "link/credit.h"
 #include "mailbox.h"
+#include "stats/laps.h"
 
 enum endpoint_phase {
 	ENDPOINT_NEW,
@@ -24,7 +25,7 @@ enum order {
 
 struct rpost_endpoint {
 	/* All that a plain message needs. */
-	const char *name; /* the key in the dispatcher's names */
+	char *name; /* in its card, and the key in the dispatcher's names */
 	struct dispatcher *dispatcher;
 	struct shard *shard;
 	struct mailbox *mailbox;
@@ -77,7 +78,6 @@ struct rpost_endpoint {
 	struct list awaiting; /* futures of its termination */
 	struct list cancelled_tasks;
 	struct parcel close_marker; /* where the close request stands in line */
-	char name_bytes[];
 };
 
 /* The endpoint whose callback this thread is in, if any. */
@@ -90,6 +90,32 @@ static inline struct rpost_endpoint *endpoint_enter(struct rpost_endpoint *endpo
 
 	endpoint_current = endpoint;
 	return outer;
+}
+
+static inline struct endpoint_card *endpoint_card_of(const struct rpost_endpoint *endpoint)
+{
+	return container_of(endpoint->name, struct endpoint_card, name);
+}
+
+/* On its core, before any of its callbacks. */
+HOT_INLINE void endpoint_note_run(const struct rpost_endpoint *endpoint)
+{
+	lap_note(endpoint->shard, endpoint->id);
+}
+
+/* A run of messages moves only the core's count. This gives what that has of other endpoints, from
+ * which endpoint_count_run() works out this one's. */
+HOT_INLINE uint64_t endpoint_begin_run(const struct rpost_endpoint *endpoint)
+{
+	endpoint_note_run(endpoint);
+	return load_relaxed(&endpoint->shard->card->counters.messages_handled) -
+	       load_relaxed(&endpoint_card_of(endpoint)->messages_handled);
+}
+
+HOT_INLINE void endpoint_count_run(const struct rpost_endpoint *endpoint, uint64_t others)
+{
+	store_relaxed(&endpoint_card_of(endpoint)->messages_handled,
+		      load_relaxed(&endpoint->shard->card->counters.messages_handled) - others);
 }
 
 /* The running endpoint, unless the mailbox is another node's. */
@@ -115,6 +141,7 @@ HOT_INLINE void ask_call_back(const struct ask *ask, const struct rpost_result *
 {
 	struct rpost_endpoint *outer = endpoint_enter(ask->owner);
 
+	endpoint_note_run(ask->owner);
 	ask->on_result(ask->owner, result, ask->context);
 	endpoint_enter(outer);
 }

@@ -157,12 +157,12 @@ void future_answer(struct dispatcher *dispatcher, uint64_t id, const struct answ
 	struct rpost_future *future = pool_slot(&dispatcher->futures, ask_id_slot(id));
 
 	if (!begin_result(future, id)) {
-		atomic_fetch_add(&dispatcher->late_replies, 1);
+		atomic_fetch_add(&dispatcher->board.card->late_replies, 1);
 	} else if (dispatcher_now(dispatcher) < future->deadline_ns) {
 		end_result(future, answer);
 	} else {
 		/* The result does not depend on whether the owner happened to look in time. */
-		atomic_fetch_add(&dispatcher->late_replies, 1);
+		atomic_fetch_add(&dispatcher->board.card->late_replies, 1);
 		end_result(future, &(struct answer){ .status = -ETIMEDOUT, .may_have_run = true });
 	}
 }

@@ -148,6 +148,7 @@ void endpoint_notify_writable(struct rpost_endpoint *endpoint, struct rpost_ref 
 	if (!endpoint_takes_notices(endpoint))
 		return;
 	endpoint_enter(endpoint);
+	endpoint_note_run(endpoint);
 	endpoint->options.on_writable(endpoint, ref);
 	endpoint_enter(NULL);
 }

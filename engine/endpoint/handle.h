@@ -55,11 +55,14 @@ HOT_INLINE enum verdict endpoint_run_handler(struct rpost_endpoint *endpoint, st
 		inflow_set_aside(inflow, letter);
 		return VERDICT_TAKEN;
 	}
-	count(&endpoint->shard->counters.messages_handled);
-	if (may_have_crew)
+	count(&endpoint->shard->card->counters.messages_handled);
+	count(&endpoint_card_of(endpoint)->messages_handled);
+	if (may_have_crew) {
 		CALL_BACK(endpoint, status = handler(endpoint, &letter->message));
-	else
+	} else {
+		endpoint_note_run(endpoint);
 		status = handler(endpoint, &letter->message);
+	}
 	if (unlikely(status < 0 || (letter->message.is_ask && !letter->is_settled)))
 		endpoint_settle(endpoint, letter, status);
 	if (unlikely(endpoint->held))

@@ -284,6 +284,9 @@ static void terminate(struct rpost_endpoint *endpoint)
 	if (endpoint->options.on_destroy)
 		CALL_BACK(endpoint, endpoint->options.on_destroy(endpoint->options.state));
 	endpoint_enter(NULL);
+	/* While there is still a name to charge. */
+	if (shard->stopwatch.count > 0)
+		stopwatch_lap(shard);
 	dispatcher->on_vacated(shard);
 	waiters_forget(endpoint);
 	watches_forget(endpoint);
@@ -301,6 +304,7 @@ static void terminate(struct rpost_endpoint *endpoint)
 	dispatcher->endpoints_live--;
 	dispatcher_unlock(dispatcher);
 	free((void *)endpoint->handlers_before);
+	endpoint_card_give(shard, endpoint_card_of(endpoint));
 	free(endpoint);
 	dispatcher->on_stopped(shard);
 }

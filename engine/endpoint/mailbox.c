@@ -149,6 +149,7 @@ static void adopt_arrivals(struct mailbox *mailbox)
 		       container_of(before, struct parcel, link)->after > parcel->after)
 			before = before->previous;
 		list_prepend(before, at);
+		mailbox_count_backlog(mailbox, 1);
 	}
 	atomic_fetch_and(&mailbox->attention, ~(uint32_t)ATTEND_ARRIVAL);
 }
@@ -193,12 +194,14 @@ void mailbox_append(struct mailbox *mailbox, struct parcel *parcel)
 {
 	parcel->after = mpsc_claimed_end(&mailbox->inbox.mpsc);
 	list_append(&mailbox->backlog, &parcel->link);
+	mailbox_count_backlog(mailbox, 1);
 }
 
 void mailbox_prepend(struct mailbox *mailbox, struct parcel *parcel)
 {
 	parcel->after = 0;
 	list_prepend(&mailbox->backlog, &parcel->link);
+	mailbox_count_backlog(mailbox, 1);
 }
 
 bool mailbox_is_drained(const struct mailbox *mailbox)

@@ -60,6 +60,7 @@ struct mailbox {
 	struct list channels;
 	struct list *next_source; /* a channel, or `channels` itself for the inbox */
 	uint64_t rest_until_ns;
+	_Atomic uint32_t backlog_count; /* for readers of the board */
 	uint32_t signals_seen;
 	bool is_parked;
 	bool is_fenced; /* the channels' fences are set for the flush that heads the backlog */
@@ -118,6 +119,12 @@ void mailboxes_heed(struct trigger *trigger);
 
 /* On its core. Makes sure that the reader runs again, even if it is parked. */
 void mailbox_kick(struct mailbox *mailbox);
+
+static inline void mailbox_count_backlog(struct mailbox *mailbox, int change)
+{
+	store_relaxed(&mailbox->backlog_count,
+		      load_relaxed(&mailbox->backlog_count) + (uint32_t)change);
+}
 
 /* On its core. Appends to the backlog. */
 void mailbox_append(struct mailbox *mailbox, struct parcel *parcel);

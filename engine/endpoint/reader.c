@@ -67,12 +67,13 @@ OUT_OF_LINE static uint32_t take_tells(struct mailbox *mailbox, struct ring *rin
 				       uint32_t most, bool *has_stopped)
 {
 	struct rpost_endpoint *endpoint = mailbox->endpoint;
-	_Atomic uint64_t *handled = &endpoint->shard->counters.messages_handled;
+	_Atomic uint64_t *handled = &endpoint->shard->card->counters.messages_handled;
 	const uint64_t first = load_relaxed(handled);
 	const uint64_t *start = ring_words(ring->bytes, ring->capacity, ring->head);
 	const uint64_t *end =
 		start + MIN(ring_run_bytes(ring) / 8, (uint64_t)most * USUAL_TELL_WORDS);
 	const uint64_t *at = start;
+	const uint64_t others = endpoint_begin_run(endpoint);
 	uint64_t total = first;
 	struct letter letter;
 
@@ -101,6 +102,7 @@ OUT_OF_LINE static uint32_t take_tells(struct mailbox *mailbox, struct ring *rin
 
 	if (waiters)
 		waiters_wake(mailbox->dispatcher, waiters);
+	endpoint_count_run(endpoint, others);
 	*has_stopped = endpoint->held;
 	return (uint32_t)(total - first);
 }

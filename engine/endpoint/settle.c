@@ -87,10 +87,13 @@ int rpost_fail(const struct rpost_message *message, int code, const char *text)
 	return 0;
 }
 
-static void uncount_handled(struct shard *shard)
+static void uncount_handled(const struct rpost_endpoint *endpoint)
 {
-	store_relaxed(&shard->counters.messages_handled,
-		      load_relaxed(&shard->counters.messages_handled) - 1);
+	_Atomic uint64_t *own = &endpoint_card_of(endpoint)->messages_handled;
+
+	count_by(&endpoint->shard->card->counters.messages_handled, UINT64_MAX);
+	/* In a run it has not been counted yet, and endpoint_count_run() puts that right. */
+	store_relaxed(own, MAX(load_relaxed(own), 1) - 1);
 }
 
 int rpost_refuse(const struct rpost_message *message, int reason, const char *text)
@@ -104,7 +107,7 @@ int rpost_refuse(const struct rpost_message *message, int reason, const char *te
 	if (!core_current)
 		return ON_CORE(rpost_refuse(message, reason, text));
 	failure.may_have_run = false;
-	uncount_handled(endpoint->shard);
+	uncount_handled(endpoint);
 	letter_report_dead(endpoint->shard, rpost_self(endpoint), letter, reason);
 	letter_fail(endpoint->shard, letter, &failure);
 	letter->is_settled = true;
@@ -136,7 +139,7 @@ int rpost_hold(const struct rpost_message *message, uint64_t timeout_ns)
 	letter->is_settled = true;
 	endpoint->held = parcel;
 	timer_arm(&endpoint->shard->core.timers, &endpoint->hold_timer, parcel->held_until_ns);
-	uncount_handled(endpoint->shard);
+	uncount_handled(endpoint);
 	return 0;
 }
 

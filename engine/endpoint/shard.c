@@ -43,6 +43,9 @@ int shard_open(struct dispatcher *dispatcher, struct shard **opened)
 
 	int status = core_open(&shard->core);
 
+	shard->card = board_add(&dispatcher->board, CARD_CORE, sizeof(*shard->card), 1, 0);
+	if (status == 0 && !shard->card)
+		status = -ENOMEM;
 	if (status == 0)
 		status = network_open(shard);
 	if (status == 0)
@@ -60,6 +63,7 @@ int shard_open(struct dispatcher *dispatcher, struct shard **opened)
 
 void shard_publish(struct shard *shard)
 {
+	card_publish(&shard->card->id, shard->index + 1);
 	shard->dispatcher->shards[shard->index] = shard;
 	atomic_store(&shard->dispatcher->shard_count, shard->index + 1);
 	if (shard->dispatcher->simulation)
@@ -133,7 +137,7 @@ bool shard_try_sleep(struct shard *shard)
 	if (shard->asks.unstamped || !lanes_doze(&shard->network.lanes) ||
 	    !core_try_sleep(&shard->core))
 		return false;
-	count(&shard->counters.sleeps);
+	count(&shard->card->counters.sleeps);
 	return true;
 }
 

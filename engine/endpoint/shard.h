@@ -7,31 +7,11 @@
 #include "dispatcher.h"
 #include "letter.h"
 #include "remote/network.h"
+#include "stats/stopwatch.h"
+#include "stats/tenants.h"
 #include "tidy.h"
 
 #define WAITER_BUCKETS 1024U
-
-/* Written by the core alone, and read by anyone. */
-struct counters {
-	_Atomic uint64_t messages_handled;
-	_Atomic uint64_t dead_letters;
-	_Atomic uint64_t late_replies;
-	_Atomic uint64_t packets_sent;
-	_Atomic uint64_t packets_received;
-	_Atomic uint64_t packets_resent;
-	_Atomic uint64_t packets_malformed;
-	_Atomic uint64_t packets_unknown;
-	_Atomic uint64_t packets_forwarded;
-	_Atomic uint64_t packets_dropped;
-	_Atomic uint64_t peers_connected;
-	_Atomic uint64_t peers_lost;
-	_Atomic uint64_t sleeps;
-	_Atomic uint64_t shm_peers_connected;
-	_Atomic uint64_t shm_bytes_sent;
-	_Atomic uint64_t shm_bytes_received;
-	_Atomic uint64_t packets_unauthentic;
-	_Atomic uint64_t packets_replayed;
-};
 
 struct shard {
 	struct core core;
@@ -39,6 +19,7 @@ struct shard {
 	struct inbox packets; /* from the core that received them, or for the device */
 
 	alignas(CACHE_LINE) struct dispatcher *dispatcher;
+	struct core_card *card; /* its counters */
 	struct arena *arena;
 	atomic_bool
 		*heard; /* by a peer's place: set by its packets, and cleared by core 0's tick */
@@ -51,8 +32,10 @@ struct shard {
 	struct list signalled;	   /* mailboxes, under the lock */
 	struct list to_review;	   /* routes, under the lock */
 
-	alignas(CACHE_LINE) struct counters counters;
-	struct asks asks;
+	struct racks racks; /* under the board's lock */
+
+	alignas(CACHE_LINE) struct stopwatch stopwatch;
+	alignas(CACHE_LINE) struct asks asks;
 	struct network network;
 	struct parcel_cache parcels;
 	struct tidy tidy;
@@ -64,16 +47,6 @@ struct shard {
 
 /* Those inboxes are never closed or reopened. */
 #define SHARD_GENERATION 1
-
-static inline void count_by(_Atomic uint64_t *counter, uint64_t amount)
-{
-	store_relaxed(counter, load_relaxed(counter) + amount);
-}
-
-static inline void count(_Atomic uint64_t *counter)
-{
-	count_by(counter, 1);
-}
 
 static inline struct shard *shard_current(void)
 {

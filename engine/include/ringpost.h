@@ -18,8 +18,8 @@
  * its default. Such structs, and those that only the library makes, may gain fields at their end.
  * No other struct changes.
  *
- * Include this file, and not its parts. ringpost_gateway.h, ringpost_frames.h and ringpost_sim.h
- * add typed calls, raw Ethernet frames and the simulator.
+ * Include this file, and not its parts. ringpost_gateway.h, ringpost_frames.h, ringpost_stats.h and
+ * ringpost_sim.h add typed calls, raw Ethernet frames, monitoring and the simulator.
  */
 #ifndef RINGPOST_H
 #define RINGPOST_H
@@ -28,6 +28,7 @@
 #include "ringpost/channel.h"
 #include "ringpost/config.h"
 #include "ringpost/core.h"
+#include "ringpost/counters.h"
 #include "ringpost/endpoint.h"
 #include "ringpost/future.h"
 #include "ringpost/handler.h"

@@ -296,6 +296,8 @@ static void resume(struct inflow *inflow)
 		place = place->next;
 	list_remove(&inflow->waiting);
 	inflow->endpoint->inflows_waiting--;
+	list_for_each(at, &inflow->set_aside)
+		mailbox_count_backlog(mailbox, 1);
 	list_splice(place, &inflow->set_aside);
 	mailbox_kick(mailbox);
 }

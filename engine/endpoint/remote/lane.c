@@ -90,7 +90,7 @@ void lane_close(struct lane *lane)
 
 static void give_up(struct route *route)
 {
-	count(&route->shard->counters.packets_malformed);
+	count(&route->shard->card->counters.packets_malformed);
 	route_break(route, CAUSE_PROTOCOL);
 }
 
@@ -165,7 +165,8 @@ bool lane_send(struct route *route, uint32_t least)
 	if (least > 1)
 		shm_prefetch(&lane->writer, least);
 	lane->full_since_ns = 0;
-	count_by(&route->shard->counters.shm_bytes_sent, stream->sent - first);
+	count_by(&route->shard->card->counters.shm_bytes_sent, stream->sent - first);
+	count_by(&route->card->bytes_sent, stream->sent - first);
 	return true;
 }
 
@@ -218,7 +219,9 @@ OUT_OF_LINE static bool take_chunks(struct lane *lane, uint64_t mark)
 	lane->empty_polls = 0;
 	route->link.reorder.received += (uint32_t)(lane->reader.bytes_taken - first);
 	route_hear(route);
-	count_by(&route->shard->counters.shm_bytes_received, lane->reader.bytes_taken - first);
+	count_by(&route->shard->card->counters.shm_bytes_received,
+		 lane->reader.bytes_taken - first);
+	count_by(&route->card->bytes_received, lane->reader.bytes_taken - first);
 	return true;
 }
 

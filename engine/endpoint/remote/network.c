@@ -98,7 +98,7 @@ static void pass_on(struct shard *from, struct shard *to, enum errand errand,
 					     PACKET_HEAD + pad8(size), CACHE_LINE, &record);
 
 	if (claim >= CLAIM_FULL) {
-		count(&from->counters.packets_dropped);
+		count(&from->card->counters.packets_core_full);
 		return;
 	}
 	memcpy(record.words + 1, address, sizeof(*address));
@@ -117,7 +117,7 @@ OUT_OF_LINE static struct route *admit(struct shard *shard, const struct address
 	if (shard->index != 0 || peers_confirm_packet(shard->dispatcher, from, bytes, size))
 		peer = peer_by_id(shard->dispatcher, header->to_id);
 	if (!peer) {
-		count(&shard->counters.packets_unknown);
+		count(&shard->card->counters.packets_unknown);
 		if (shard->index != 0)
 			pass_on(shard, shard->dispatcher->shards[0], ERRAND_DISOWN, from, bytes,
 				has_key ? size : sizeof(*header));
@@ -204,9 +204,9 @@ static void sort(struct shard *shard, const struct datagram *datagram)
 	struct dispatcher *dispatcher = shard->dispatcher;
 	const uint8_t *bytes = datagram->bytes;
 
-	count(&shard->counters.packets_received);
+	count(&shard->card->counters.packets_received);
 	if (unlikely(!looks_right(datagram))) {
-		count(&shard->counters.packets_malformed);
+		count(&shard->card->counters.packets_malformed);
 		return;
 	}
 	uint32_t core = bytes[DATAGRAM_CORE_OFFSET];
@@ -218,16 +218,16 @@ static void sort(struct shard *shard, const struct datagram *datagram)
 			echo_mark(shard, bytes);
 		take(shard, &datagram->from, bytes, datagram->size);
 	} else if (core < dispatcher->shard_count) {
-		count(&shard->counters.packets_forwarded);
+		count(&shard->card->counters.packets_forwarded);
 		pass_on(shard, dispatcher->shards[core],
 			datagram->is_congested ? ERRAND_RECEIVE_MARKED : ERRAND_RECEIVE,
 			&datagram->from, bytes, datagram->size);
 	} else if (shard->index == 0) {
 		/* Most likely meant for a larger node that had this address before. */
-		count(&shard->counters.packets_unknown);
+		count(&shard->card->counters.packets_unknown);
 		peers_confirm_packet(dispatcher, &datagram->from, bytes, datagram->size);
 	} else {
-		count(&shard->counters.packets_unknown);
+		count(&shard->card->counters.packets_unknown);
 	}
 }
 
@@ -255,7 +255,7 @@ static void commit_to_device(struct shard *shard, const struct address *to, uint
 {
 	shard->dispatcher->device->driver->commit(shard->network.queue, to, size);
 	shard->network.needs_flush = true;
-	count(&shard->counters.packets_sent);
+	count(&shard->card->counters.packets_sent);
 }
 
 void network_commit(struct shard *shard, const struct address *to, uint32_t size)

@@ -5,6 +5,7 @@
 #include "link/keyed.h"
 #include "route.h"
 #include "secure/site.h"
+#include "stats/laps.h"
 #include "tunnel.h"
 
 static struct dispatcher *dispatcher_of(struct peerings *peerings)
@@ -28,7 +29,7 @@ static void send(struct peerings *peerings, const struct address *to, const void
 	uint8_t *space = network_reserve(shard);
 
 	if (!space) {
-		count(&shard->counters.packets_dropped);
+		shard->card->counters.drops[DROP_UNSENT]++;
 		return;
 	}
 	memcpy(space, datagram, size);
@@ -55,8 +56,8 @@ static bool up(struct peerings *peerings, struct peering *peering)
 	}
 	*place = true;
 	store_relaxed(&shard->heard[place - places], true);
-	count_by(&shard->counters.shm_peers_connected, is_on_shm);
-	count(&shard->counters.peers_connected);
+	count_by(&shard->card->counters.shm_peers_connected, is_on_shm);
+	count(&shard->card->counters.peers_connected);
 	lookups_retry(dispatcher, &peering->address, (struct denial){ 0 });
 	return true;
 }
@@ -79,15 +80,17 @@ static void down(struct peerings *peerings, struct peering *peering, const char 
 	dispatcher_unlock(dispatcher);
 	dispatcher->shards[0]->network.places[peer->place] = false;
 	if (cause) {
-		count(&dispatcher->shards[0]->counters.peers_lost);
+		count(&dispatcher->shards[0]->card->counters.peers_lost);
 		dispatcher_log(dispatcher,
 			       peering->has_said_goodbye ? RPOST_LOG_INFO : RPOST_LOG_WARNING,
 			       "lost the peer \"%s\" at %s: %s", peer->identity.name,
 			       address_print(&peer->address).text, cause);
 	}
-	if (cause && dispatcher->options.on_peer_lost)
+	if (cause && dispatcher->options.on_peer_lost) {
+		lap_note(dispatcher->shards[0], RUNNING_HOOK);
 		dispatcher->options.on_peer_lost(dispatcher->options.context, &peer->identity,
 						 cause);
+	}
 	peer_release(peer);
 }
 
@@ -106,7 +109,7 @@ static void refused(struct peerings *peerings, const struct address *by, struct 
 	/* A mirror needs no key to make a node refuse itself. */
 	if (denial.refusal == REFUSAL_SELF && peerings_have_key(peerings) &&
 	    !may_be_own(dispatcher, by)) {
-		count(&dispatcher->shards[0]->counters.packets_replayed);
+		count(&dispatcher->shards[0]->card->counters.packets_replayed);
 		return;
 	}
 	/* A lookup says why it failed, but a dial for a ref or after a RESET has no other voice. */
@@ -234,7 +237,7 @@ void peers_close(struct dispatcher *dispatcher)
 
 void peers_count_refusal(struct shard *shard, int status)
 {
-	struct counters *counters = &shard->counters;
+	struct counters *counters = &shard->card->counters;
 
 	count(status == -EBADMSG    ? &counters->packets_malformed
 	      : status == -EACCES   ? &counters->packets_unauthentic

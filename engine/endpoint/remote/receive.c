@@ -32,7 +32,7 @@ static void deliver(struct inflow *inflow, struct letter *letter)
 
 /* Charges the selected flow for a message, and describes it. */
 static bool admit(struct route *route, struct rpost_message message, uint64_t ask_id,
-		      struct letter *letter)
+		  struct letter *letter)
 {
 	struct inflow *inflow = route->selected_inflow;
 
@@ -62,7 +62,7 @@ static struct ask *awaiting(struct route *route, uint64_t ask_id)
 
 	if (likely(ask && ask->is_sent && ask->route == route))
 		return ask;
-	count(&route->shard->counters.late_replies);
+	count(&route->shard->card->counters.late_replies);
 	return NULL;
 }
 
@@ -319,7 +319,7 @@ bool route_take_chunk(struct route *route, struct chunk chunk)
 
 void route_receive(struct route *route, const uint8_t *bytes, uint32_t size)
 {
-	struct counters *counters = &route->shard->counters;
+	struct counters *counters = &route->shard->card->counters;
 	struct chunk chunk;
 
 	if (unlikely(route_has_ended(route) || route->lane)) {
@@ -329,10 +329,11 @@ void route_receive(struct route *route, const uint8_t *bytes, uint32_t size)
 	int status = link_receive(&route->link, bytes, size, route->shard->core.now_ns, &chunk);
 
 	if (unlikely(status < 0)) {
-		count(status == -EBADMSG ? &counters->packets_malformed
-					 : &counters->packets_dropped);
+		count(status == -EBADMSG ? &counters->packets_malformed : &counters->packets_stale);
 		return;
 	}
+	count(&route->card->packets_received);
+	count_by(&route->card->bytes_received, size);
 	route_hear(route);
 	route_mark_dirty(route);
 	do {

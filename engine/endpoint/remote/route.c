@@ -125,7 +125,10 @@ static struct route *route_open(struct shard *shard, struct peer *peer, uint8_t 
 	timer_init(&route->trim_timer, trim);
 	vigil_open(route);
 	route->peer = peer;
-	if ((peer->is_on_shm && lane_open(route) < 0) || (is_sealed && !sealing_open(route))) {
+	route->card = link_card_take(shard, peer, remote_core);
+	if (!route->card || (peer->is_on_shm && lane_open(route) < 0) ||
+	    (is_sealed && !sealing_open(route))) {
+		link_card_give(shard, route->card);
 		link_close(&route->link);
 		free(route);
 		return NULL;
@@ -183,6 +186,7 @@ static void route_close(struct route *route, int status)
 	pieces_close(route);
 	framer_close(&route->framer);
 	link_close(&route->link);
+	link_card_give(shard, route->card);
 	leave_peer(route);
 	free(route);
 }
@@ -238,8 +242,12 @@ static bool send_packet(struct route *route)
 		network_commit(route->shard, &route->peer->address, size);
 	}
 	route->shard->core.drowsy &= size == sizeof(struct link_header);
-	if (unlikely(is_resend))
-		count(&route->shard->counters.packets_resent);
+	count(&route->card->packets_sent);
+	count_by(&route->card->bytes_sent, size);
+	if (unlikely(is_resend)) {
+		count(&route->shard->card->counters.packets_resent);
+		count(&route->card->packets_resent);
+	}
 	return true;
 }
 
@@ -263,7 +271,8 @@ void route_commit(struct route *route, uint32_t length)
 		send_full_packets(route);
 	uint32_t unsent = route_unsent(route);
 
-	/* With a packet's worth left, the window or the device is full, and the flush tries again. */
+	/* With a packet's worth left, the window or the device is full, and the flush tries again.
+	 */
 	if (unsent + link->payload_max < ROUTE_DIRECT_BYTES)
 		stream_clear_way(&link->stream,
 				 link->payload_max - 1 - (unsent < link->payload_max ? unsent : 0));
@@ -321,6 +330,7 @@ static bool flush_lane(struct route *route)
 	bool has_sent = lane_send(route, 1);
 	uint64_t retry_ns = lane_retry_ns(route);
 
+	store_relaxed(&route->card->bytes_waiting, route_unsent(route));
 	if (unlikely(!list_is_empty(&route->retired)))
 		pieces_release(route);
 	if (unlikely(retry_ns <= core->now_ns || (has_sent && has_waiters(route))))
@@ -348,6 +358,8 @@ bool route_flush(struct route *route)
 		vigil_start(route);
 	if (route->lane)
 		return flush_lane(route);
+	store_relaxed(&route->card->bytes_waiting, link->stream.written - link->stream.acked);
+	store_relaxed(&route->card->rtt_ns, link->flight.has_rtt ? link->flight.rtt_ns : 0);
 	while (device_has_room && link_has_packet(link))
 		device_has_room = send_packet(route);
 	if (unlikely(!device_has_room || (has_waiters(route) && link->next_number != number)))

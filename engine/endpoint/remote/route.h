@@ -40,6 +40,7 @@ struct route {
 	bool is_marked; /* with a seal: the packet being taken met congestion, if it is authentic */
 	struct shard *shard;
 	struct peer *peer;
+	struct link_card *card;
 	struct seal *seal;  /* NULL with no key, and on a lane */
 	struct lane *lane;  /* if set, the link is only a stream, and this carries it */
 	atomic_bool *heard; /* the peer's mark on this core */

@@ -27,9 +27,10 @@ HOT_INLINE uint32_t take_messages(struct route *route, const uint64_t *start, co
 		return 0;
 	struct rpost_endpoint *endpoint = inflow->endpoint;
 	const _Atomic uint32_t *attention = &endpoint->mailbox->attention;
-	_Atomic uint64_t *handled = &route->shard->counters.messages_handled;
+	_Atomic uint64_t *handled = &route->shard->card->counters.messages_handled;
 	const uint64_t credit = inflow->credit.limit - inflow->credit.received;
 	const uint64_t *at = start;
+	const uint64_t others = endpoint_begin_run(endpoint);
 	uint64_t left = credit;
 
 	endpoint_enter(endpoint);
@@ -58,6 +59,7 @@ HOT_INLINE uint32_t take_messages(struct route *route, const uint64_t *start, co
 			break;
 	} while (at < end && shape_at(at) == (are_asks ? SHAPE_OF_ASK : SHAPE_OF_TELL));
 	endpoint_enter(NULL);
+	endpoint_count_run(endpoint, others);
 	uint64_t cost = credit - left;
 
 	inflow->credit.received += cost;
@@ -104,6 +106,7 @@ OUT_OF_LINE static uint32_t take_replies(struct route *route, const uint64_t *st
 		at += words;
 		ask_free(shard, &shard->asks, ask);
 		endpoint_enter(ask->owner);
+		endpoint_note_run(ask->owner);
 		ask->on_result(ask->owner, &result, ask->context);
 	} while (at < end && shape_at(at) == SHAPE_OF_REPLY);
 	endpoint_enter(NULL);

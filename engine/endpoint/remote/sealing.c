@@ -46,7 +46,7 @@ bool sealing_admits(struct shard *shard, struct peer *peer, const uint8_t *bytes
 
 	wipe(&session);
 	if (!is_authentic)
-		count(&shard->counters.packets_unauthentic);
+		count(&shard->card->counters.packets_unauthentic);
 	return is_authentic;
 }
 
@@ -58,8 +58,8 @@ void sealing_receive(struct route *route, const uint8_t *bytes, uint32_t size)
 
 	route->is_marked = false;
 	if (unlikely(plain_size < 0)) {
-		count(plain_size == -EALREADY ? &shard->counters.packets_replayed
-					      : &shard->counters.packets_unauthentic);
+		count(plain_size == -EALREADY ? &shard->card->counters.packets_replayed
+					      : &shard->card->counters.packets_unauthentic);
 		return;
 	}
 	if (unlikely(is_marked))

@@ -160,7 +160,7 @@ static void read_tunnel(struct source *source)
 
 		status = shm_socket_receive(source->fd, &message);
 		if (status == 0 && !take_message(tunnel, &message)) {
-			count(&door->dispatcher->shards[0]->counters.packets_malformed);
+			count(&door->dispatcher->shards[0]->card->counters.packets_malformed);
 			status = -EPROTO;
 		}
 		shm_message_close_fds(&message);

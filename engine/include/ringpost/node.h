@@ -85,6 +85,11 @@ struct rpost_node_options {
 	 * carries none. See doc/capture.md. */
 	const char *capture;
 	uint64_t capture_max; /* the bytes at which that file is ended. Default 1 GiB */
+
+	/* "on" (default) lets the user's other processes read the counters, or "off". */
+	const char *stats;
+	/* Callbacks that hold a core for this long are logged. Default 100 ms */
+	uint64_t slow_handler_ns;
 };
 #define RPOST_NODE_OPTIONS_INIT RPOST_SIZED_(rpost_node_options)
 
@@ -120,37 +125,6 @@ const struct rpost_identity *rpost_node_identity(const struct rpost_node *node);
 
 /* The network driver in use: "socket", "uring" or "dpdk". */
 const char *rpost_node_driver(const struct rpost_node *node);
-
-/* Totals since the node opened. */
-struct rpost_counters {
-	size_t struct_size;
-	uint64_t messages_handled;
-	uint64_t dead_letters;
-	uint64_t late_replies;
-	uint64_t packets_sent;
-	uint64_t packets_received;
-	uint64_t packets_resent;    /* probes included */
-	uint64_t packets_malformed; /* dropped: not ringpost's format, or impossible values */
-	uint64_t packets_unknown;   /* dropped: for a peering or a core that the node lacks */
-	uint64_t packets_forwarded; /* arrived on one core's queue for another core */
-	uint64_t packets_dropped;   /* by the driver or between cores: no room, foreign, corrupt */
-	uint64_t peers_connected;
-	uint64_t peers_lost;
-	uint64_t sleeps;
-	/* Shared memory carries no packets. Of their counters it moves only `packets_malformed`. */
-	uint64_t shm_peers_connected; /* they count in `peers_connected` too */
-	uint64_t shm_bytes_sent;      /* with their framing */
-	uint64_t shm_bytes_received;
-	/* Packets, and handshakes over shared memory, that a cluster key keeps out. */
-	uint64_t packets_unauthentic; /* forged, damaged, under another key or none, or a reset */
-	uint64_t packets_replayed; /* seen before, or too old to tell; networks repeat some too */
-	/* With the setting `capture`: datagrams in its file, and those that could not be. */
-	uint64_t packets_captured;
-	uint64_t packets_uncaptured;
-};
-#define RPOST_COUNTERS_INIT RPOST_SIZED_(rpost_counters)
-
-void rpost_node_counters(const struct rpost_node *node, struct rpost_counters *counters);
 
 RPOST_END_
 
