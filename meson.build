@@ -11,7 +11,7 @@ add_project_arguments('-D_GNU_SOURCE', '-Wconversion', '-Wshadow', '-Wstrict-pro
 
 # As a subproject, only the library is built unless more is asked for.
 wanted = {}
-foreach name : ['dpdk', 'man', 'programs', 'tests']
+foreach name : ['dpdk', 'man', 'pcap', 'programs', 'tests']
   wanted += {name: get_option(name).disable_auto_if(meson.is_subproject())}
 endforeach
 
@@ -22,6 +22,7 @@ libsodium = dependency('libsodium')
 libgcrypt = dependency('libgcrypt')
 inih = dependency('inih')
 libdpdk = dependency('libdpdk', version: '>= 22.11', required: wanted['dpdk'], include_type: 'system')
+libpcap = dependency('libpcap', required: wanted['pcap'])
 criterion = dependency('criterion', required: wanted['tests'], include_type: 'system')
 
 # Modules, and programs that only other programs run, are installed here.
@@ -37,17 +38,20 @@ command_rpath = get_option('prefix') == '/usr' ? '' : '$ORIGIN' / bindir_to_libd
 public_includes = include_directories('engine/include')
 private_includes = include_directories('engine/include', 'engine', 'drivers')
 
-# These folders only list their sources. The library and the DPDK module are declared here so that
+# These folders only list their sources. The library and its modules are declared here so that
 # they are built side by side, as they are installed.
 engine_sources = []
 driver_sources = []
 dpdk_sources = []
+pcap_sources = []
 subdir('engine')
+subdir('engine/capture')
 subdir('engine/config')
 subdir('drivers/socket')
 subdir('drivers/uring')
 subdir('drivers/shm')
 subdir('drivers/dpdk')
+subdir('drivers/dump')
 subdir('drivers/sim')
 
 library_dependencies = [threads, liburing, libsodium, libgcrypt, inih, cc.find_library('dl')]
@@ -105,7 +109,21 @@ if libdpdk.found()
   )
 endif
 
+if libpcap.found()
+  shared_module(
+    'ringpost-pcap',
+    pcap_sources,
+    name_prefix: '',
+    include_directories: private_includes,
+    dependencies: libpcap,
+    gnu_symbol_visibility: 'hidden',
+    install: true,
+    install_dir: private_folder,
+  )
+endif
+
 if wanted['programs'].allowed()
+  subdir('tools/wireshark')
   subdir('tools')
   subdir('bench')
   subdir('doc/examples')

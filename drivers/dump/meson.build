@@ -1,0 +1,1 @@
+pcap_sources += files('dumper.c')

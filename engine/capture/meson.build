@@ -1,0 +1,1 @@
+engine_sources += files('envelope.c', 'file.c', 'tap.c', 'writer.c')
