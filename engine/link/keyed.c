@@ -208,13 +208,6 @@ static struct notice refusal_for(const struct peerings *peerings, const struct a
 				.to_id = notice->from_id };
 }
 
-/* The peer's own HELLO may have been meant for some other node, unless it names this one's site. */
-static bool may_displace(const struct keyed_payload *hello, const struct peering *up)
-{
-	return hello->site == up->site &&
-	       (hello->greeting.node_id != up->identity.id || hello->greeting.notice.replaces_id);
-}
-
 static int answer_hello(struct peerings *peerings, const struct address *from, struct noise *noise,
 			const struct keyed_payload *hello, uint64_t now_ns)
 {
@@ -228,7 +221,7 @@ static int answer_hello(struct peerings *peerings, const struct address *from, s
 		send(peerings, from, &refusal, sizeof(refusal));
 		return 0;
 	}
-	if (up && up->remote_id != hello->greeting.notice.from_id && !may_displace(hello, up)) {
+	if (up && up->remote_id != hello->greeting.notice.from_id && !keyed_is_successor(up, hello->site, hello->greeting.node_id)) {
 		peerings->options.hooks->ping(peerings, up, false);
 		return -EALREADY;
 	}

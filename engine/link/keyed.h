@@ -67,10 +67,11 @@ void keyed_send_hello(struct peerings *peerings, struct peering *dial);
 int keyed_receive(struct peerings *peerings, const struct address *from, const uint8_t *datagram,
 		  uint32_t size, uint64_t now_ns);
 
-/* Whether a half-open peering is with a restart of the peer that `up` is with. */
-static inline bool keyed_is_successor(const struct peering *half, const struct peering *up)
+/* Whether a node is a restart of the peer, and so may displace it by dialling. The peer itself may
+ * not, since its HELLO may have been meant for some other node. */
+static inline bool keyed_is_successor(const struct peering *up, uint64_t site, uint64_t node_id)
 {
-	return half->site == up->site && half->identity.id != up->identity.id;
+	return site == up->site && node_id != up->identity.id;
 }
 
 /* Wipes what the handshake kept. A dial's next HELLO starts a new one. */

@@ -44,6 +44,7 @@ static struct world {
 	uint32_t pool_count;
 	uint32_t peers_max;
 	bool has_key;
+	bool is_roaming; /* nodes restart at another site */
 	uint64_t now_ns;
 	uint64_t births;
 	size_t bytes_sent;
@@ -98,11 +99,22 @@ static bool on_up(struct peerings *peerings, struct peering *peering)
 	return true;
 }
 
+static bool is_up_at_the_other_end(const struct peering *peering)
+{
+	for (const struct node *node = world.nodes; node < world.nodes + NODES; node++)
+		for (uint32_t i = 0; i < NODES && node->identity.id == peering->identity.id; i++)
+			if (node->up[i] && node->up[i]->local_id == peering->remote_id)
+				return true;
+	return false;
+}
+
+/* With a key, no handshake ends a peering that the peer still has, however it was relayed. */
 static void on_down(struct peerings *peerings, struct peering *peering, const char *cause)
 {
 	struct peering **up = &node_of(peerings)->up[index_of(&peering->address)];
 
-	(void)cause;
+	if (world.has_key && cause && !peering->has_failed)
+		REQUIRE(!is_up_at_the_other_end(peering));
 	REQUIRE(*up == peering);
 	*up = NULL;
 }
@@ -187,6 +199,7 @@ static void start(uint32_t index)
 					   .ciphers =
 						   index == 1 ? CIPHER_CHACHA : ciphers_available(),
 					   .epoch_bits = EPOCH_BITS_MAX,
+					   .site = world.is_roaming ? id : index + 1,
 					   .is_simulated = true };
 
 	node->address = address_from_ipv4(1, (uint16_t)(index + 1));
@@ -361,6 +374,7 @@ void fuzz_one(struct input input)
 	bool is_crowded = shape % 2;
 
 	world.has_key = shape / 2 % 2;
+	world.is_roaming = shape / 4 % 2;
 	world.pool_count = 0;
 	world.births = 0;
 	world.now_ns = 100 * SECOND;
@@ -394,9 +408,21 @@ static void save_forged_greetings(void)
 	}
 }
 
+/* The first node's peering with the second is up, and the third's dial comes as if from the second.
+ */
+static void save_relayed_dial(void)
+{
+	SEED_BYTES_OF(2, DIAL, NODES, EXCHANGE, 0, DIAL, 2);
+	for (int round = 0; round < 2; round++)
+		SEED_BYTES_OF(FORGE, 0, 2, 0, 0, 0, LOSE, 0, FORGE, 0, 4, 0, 0, 0, LOSE, 0);
+	SEED_BYTES_OF(EXCHANGE, 0);
+	seed_save();
+}
+
 void fuzz_seeds(void)
 {
 	save_forged_greetings();
+	save_relayed_dial();
 	for (uint8_t steps = 0; steps < 6; steps++) {
 		for (uint8_t fault = DIAL; fault < (uint8_t)MOVES; fault++) {
 			SEED_BYTES_OF((uint8_t)((steps == 5) + 2 * ((steps + fault) % 2)), DIAL,
