@@ -11,7 +11,7 @@
 #define BATCH 64U
 /* How many must get as far as Noise. What the node's socket has no room for does not. */
 #define ATTEMPTS 10000U
-#define WAVES_MAX 100U
+#define WAVES_MAX 200U
 /* Less than two bytes for each of those. A link that loses a packet may take some. */
 #define HEAP_SLACK (16 * KIB)
 
