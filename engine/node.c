@@ -4,6 +4,7 @@
 #include <sodium.h>
 #include <strings.h>
 
+#include "capture/capture.h"
 #include "endpoint/remote/door.h"
 #include "endpoint/remote/peer.h"
 #include "error.h"
@@ -62,6 +63,14 @@ static struct address own_dial_address(const struct rpost_identity *identity,
 	return address_to_dial(identity, bound);
 }
 
+static int start_capture(struct rpost_node *node, struct rpost_error *error)
+{
+	const cpu_set_t cpus = placement_free_cpus(node);
+
+	return capture_start(capture_of(node->dispatcher.device), &cpus,
+			     node->dispatcher.board.card, error);
+}
+
 int node_build(const struct node_parts *parts, struct rpost_node **built, struct rpost_error *error)
 {
 	struct rpost_node *node = allocate_lines(sizeof(*node));
@@ -101,6 +110,8 @@ int node_build(const struct node_parts *parts, struct rpost_node **built, struct
 	if (status == 0 && parts->has_threads && wants_locking(&parts->settings->options))
 		status = memory_lock(node, error);
 	if (status == 0)
+		status = start_capture(node, error);
+	if (status == 0)
 		keys_warn(dispatcher, parts->settings);
 	if (status == 0)
 		node_card_publish(dispatcher, refusal);
@@ -120,6 +131,7 @@ void node_free(struct rpost_node *node)
 
 	for (uint32_t i = 0; i < core_count && !node->has_threads; i++)
 		node_core_close_queue(node->cores[i]);
+	capture_stop(capture_of(device));
 	dispatcher_close(&node->dispatcher);
 	for (uint32_t i = 0; i < core_count; i++)
 		free(node->cores[i]);
@@ -248,7 +260,14 @@ static int open_with(const struct settings *settings, bool is_lent, struct rpost
 	if (getentropy(parts.seed, sizeof(parts.seed)) < 0)
 		return fail(error, -EIO, "the kernel gives no random bytes; allow getrandom()");
 	status = device_open(settings, &parts.device, error);
-	return status < 0 ? status : node_build(&parts, node, error);
+	if (status < 0)
+		return status;
+	if (settings->options.capture)
+		status = capture_open(&settings->options, settings->has_shm, parts.device, error);
+	if (status == 0)
+		return node_build(&parts, node, error);
+	parts.device->driver->close(parts.device);
+	return status;
 }
 
 static int open_node(const struct rpost_node_options *options, bool is_lent,

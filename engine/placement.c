@@ -1,4 +1,5 @@
 /* Which core an endpoint runs on, and which CPUs the cores do. All under the placement lock. */
+#include "capture/capture.h"
 #include "endpoint/crew.h"
 #include "error.h"
 #include "node.h"
@@ -90,6 +91,7 @@ static void rearrange(struct rpost_node *node)
 	}
 	cpu_set_t cpus = placement_free_cpus(node);
 
+	capture_move(capture_of(node->dispatcher.device), &cpus);
 	list_for_each(at, &node->dispatcher.workers)
 		pthread_setaffinity_np(container_of(at, struct worker, link)->thread, sizeof(cpus),
 				       &cpus);

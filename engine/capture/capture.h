@@ -10,26 +10,25 @@
 #include "driver.h"
 
 struct capture;
+struct node_card;
 
-/* Makes the file, and taps a device that has no queue yet. Closing the device closes the capture,
+/* Makes the file, and taps a device that has no queue yet. Closing the device frees the capture,
  * and removes the file unless capture_start() has succeeded. On failure the device is as it was. */
-int capture_open(const struct rpost_node_options *options, struct device *device,
+int capture_open(const struct rpost_node_options *options, bool has_shm, struct device *device,
 		 struct rpost_error *error);
 
 /* NULL for a device that is not tapped. */
 struct capture *capture_of(const struct device *device);
 
-/* Starts the thread, and logs where the file is. */
-int capture_start(struct capture *capture, const cpu_set_t *cpus, bool has_shm,
+/* The rest do nothing for NULL. */
+
+/* Starts the thread, which keeps the card's two counters up to date, and logs where the file is. */
+int capture_start(struct capture *capture, const cpu_set_t *cpus, struct node_card *card,
 		  struct rpost_error *error);
 
 /* Moves the thread, if it has started. */
 void capture_move(struct capture *capture, const cpu_set_t *cpus);
 
-struct capture_counts {
-	uint64_t captured;
-	uint64_t uncaptured;
-};
-
-/* Any thread. Datagrams that wait in a ring are in neither count. Zeros for NULL. */
-struct capture_counts capture_count(const struct capture *capture);
+/* Once no queue is open: ends the thread, if it has started, writes what is left and logs totals.
+ */
+void capture_stop(struct capture *capture);

@@ -34,6 +34,7 @@ struct capture {
 	struct arena *arena;
 	struct capture_tap *_Atomic taps[TAPS_MAX];
 	atomic_bool is_over; /* the file takes no more, so cores need not copy */
+	bool has_shm;
 	void *context;
 	void (*on_log)(void *context, enum rpost_log_level level, const char *line);
 
@@ -43,9 +44,6 @@ struct capture {
 
 	/* The thread's, while there is one. */
 	alignas(CACHE_LINE) struct capture_file file;
-	_Atomic uint64_t captured;
-	_Atomic uint64_t discarded; /* taken from a ring, and not in the file */
+	uint64_t taken; /* from the rings */
+	struct node_card *card;
 };
-
-/* writer.c. Once no queue is open: writes what is left, and ends the thread. */
-void capture_stop(struct capture *capture);

@@ -102,9 +102,7 @@ static void close_device(struct device *device)
 {
 	struct capture *capture = capture_of(device);
 
-	if (capture->has_thread)
-		capture_stop(capture);
-	else
+	if (!capture->has_thread)
 		capture_file_remove(&capture->file);
 	capture_file_close(&capture->file);
 	arena_retire(capture->arena);
@@ -132,7 +130,7 @@ static void intercept(struct capture *capture, struct device *device)
 	device->driver = &capture->driver;
 }
 
-int capture_open(const struct rpost_node_options *options, struct device *device,
+int capture_open(const struct rpost_node_options *options, bool has_shm, struct device *device,
 		 struct rpost_error *error)
 {
 	struct capture *capture = allocate_lines(sizeof(*capture));
@@ -148,6 +146,7 @@ int capture_open(const struct rpost_node_options *options, struct device *device
 		return status;
 	}
 	capture->arena = arena;
+	capture->has_shm = has_shm;
 	capture->context = options->context;
 	capture->on_log = options->on_log;
 	intercept(capture, device);
@@ -159,16 +158,4 @@ struct capture *capture_of(const struct device *device)
 	return device->driver->close == close_device
 		       ? container_of(device->driver, struct capture, driver)
 		       : NULL;
-}
-
-struct capture_counts capture_count(const struct capture *capture)
-{
-	if (!capture)
-		return (struct capture_counts){ 0 };
-	struct capture_counts counts = { capture->captured, capture->discarded };
-
-	for (uint32_t i = 0; i < TAPS_MAX; i++)
-		if (capture->taps[i])
-			counts.uncaptured += capture->taps[i]->missed;
-	return counts;
 }

@@ -82,6 +82,18 @@ static int add(struct capture *capture, const struct capture_record *record)
 	return capture_file_add(&capture->file, &sighting, record->time_ns);
 }
 
+/* Datagrams that wait in a ring are in neither count. */
+static void publish_counts(const struct capture *capture)
+{
+	uint64_t missed = capture->taken - capture->file.whole.packets;
+
+	for (uint32_t i = 0; i < TAPS_MAX; i++)
+		if (capture->taps[i])
+			missed += capture->taps[i]->missed;
+	capture->card->packets_captured = capture->file.whole.packets;
+	capture->card->packets_uncaptured = missed;
+}
+
 /* Moves up to one batch from the rings to the file. Returns how many it took. */
 static uint64_t write_batch(struct capture *capture)
 {
@@ -101,8 +113,8 @@ static uint64_t write_batch(struct capture *capture)
 	}
 	int flushed = capture_file_flush(file);
 
-	capture->discarded += taken - (file->whole.packets - capture->captured);
-	capture->captured = file->whole.packets;
+	capture->taken += taken;
+	publish_counts(capture);
 	if (flushed < 0 || status != 0)
 		end_early(capture, flushed < 0 ? flushed : status);
 	return taken;
@@ -111,7 +123,7 @@ static uint64_t write_batch(struct capture *capture)
 /* Returns the total that the log now knows of. */
 static uint64_t warn_of_misses(struct capture *capture, uint64_t known)
 {
-	uint64_t missed = capture_count(capture).uncaptured;
+	uint64_t missed = capture->card->packets_uncaptured;
 
 	if (missed > known && !capture->is_over)
 		say(capture, RPOST_LOG_WARNING,
@@ -154,9 +166,12 @@ static void *run(void *argument)
 	}
 }
 
-int capture_start(struct capture *capture, const cpu_set_t *cpus, bool has_shm,
+int capture_start(struct capture *capture, const cpu_set_t *cpus, struct node_card *card,
 		  struct rpost_error *error)
 {
+	if (!capture)
+		return 0;
+	capture->card = card;
 	sem_init(&capture->must_stop, 0, 0);
 	int status = thread_create(&capture->thread, cpus, run, capture, error);
 
@@ -166,7 +181,7 @@ int capture_start(struct capture *capture, const cpu_set_t *cpus, bool has_shm,
 	}
 	capture->has_thread = true;
 	say(capture, RPOST_LOG_INFO, "capturing packets to %.600s", capture->file.path);
-	if (has_shm)
+	if (capture->has_shm)
 		say(capture, RPOST_LOG_WARNING,
 		    "shared memory carries no packets, so traffic with nodes of this host will not "
 		    "be in %.600s; set shm to off to capture it",
@@ -182,14 +197,16 @@ void capture_move(struct capture *capture, const cpu_set_t *cpus)
 
 void capture_stop(struct capture *capture)
 {
+	if (!capture || !capture->has_thread)
+		return;
 	sem_post(&capture->must_stop);
 	pthread_join(capture->thread, NULL);
 	sem_destroy(&capture->must_stop);
 	while (write_batch(capture) > 0)
 		continue;
-	struct capture_counts counts = capture_count(capture);
+	uint64_t missed = capture->card->packets_uncaptured;
 
-	say(capture, counts.uncaptured > 0 ? RPOST_LOG_WARNING : RPOST_LOG_INFO,
-	    "captured %" PRIu64 " packets and missed %" PRIu64 ", in %.600s", counts.captured,
-	    counts.uncaptured, capture->file.path);
+	say(capture, missed > 0 ? RPOST_LOG_WARNING : RPOST_LOG_INFO,
+	    "captured %" PRIu64 " packets and missed %" PRIu64 ", in %.600s",
+	    capture->file.whole.packets, missed, capture->file.path);
 }
