@@ -103,9 +103,12 @@ static char *clean(char *line)
 {
 	for (char *quote = line; (quote = strchr(quote, '"'));)
 		*quote = ' ';
-	for (char *space;
-	     (space = strstr(line, " %")) && space > line && isdigit((unsigned char)space[-1]);)
-		memcpy(space, "% ", 2);
+	char *space = strstr(line, " %");
+
+	if (space && space > line && isdigit((unsigned char)space[-1])) {
+		space[0] = '%';
+		space[1] = ' ';
+	}
 	return trim(line);
 }
 

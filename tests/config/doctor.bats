@@ -58,6 +58,14 @@ binding=("echo vfio-pci | sudo tee /$pci/$card/driver_override"
 	refuses 2 '"absent" has no sys and proc' "a copy" doctor --root absent
 }
 
+@test "what a container hides is a note" {
+	rm -r root/proc/* root/sys/*
+	doctor 0 --strict
+	for subject in kernel cpus buffers memlock nic; do
+		finds note "$subject" ""
+	done
+}
+
 @test "an old kernel fails, for io_uring only if that driver is chosen" {
 	put proc/sys/kernel/osrelease 5.11.0
 	doctor 0
@@ -173,6 +181,11 @@ binding=("echo vfio-pci | sudo tee /$pci/$card/driver_override"
 	advises "ulimit -l unlimited"
 	doctor 1 "${dpdk[@]}" --eal-args --no-huge
 	finds FAIL memlock "the 256 MiB"
+	set_pages "${pool/2048/1048576}" 1 1
+	doctor 0 "${dpdk[@]}" --strict
+	set_pages "$pool" 0 0
+	doctor 1 "${dpdk[@]}"
+	finds FAIL memlock "the 1024 MiB"
 	grant 14
 	doctor 0 "${dpdk[@]}" --memory locked --strict
 }

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # --config and the node flags, on real commands.
+# shellcheck disable=SC2119 # The flags of serve are optional.
 # shellcheck source=tests/system/processes.bash
 source "$BATS_TEST_DIRNAME/../system/processes.bash"
 

@@ -123,18 +123,21 @@ void check_hugepages(const struct needs *needs)
 	advise_reserving(near.text, wanted - nearby);
 }
 
-/* What the device's DMA pins: all of DPDK's memory. */
+/* vfio pins all of DPDK's memory, in whole pages. The others pin only pools. */
 static int64_t pinned_megabytes(const struct needs *needs)
 {
 	const char *device = needs->dpdk ? needs->options->dpdk_device : NULL;
+	int64_t wanted = huge_megabytes_wanted(needs);
 
 	if (device && strncmp(device, "net_af_xdp", strlen("net_af_xdp")) == 0)
-		return huge_megabytes_wanted(needs);
-	if (!needs->has_pci)
-		return 0;
+		return pool_megabytes(needs->mtu);
+	if (!needs_binding(needs))
+		return needs->has_pci ? pool_megabytes_wanted(needs) : 0;
 	if (refuses_hugepages(needs) || megabytes_to_be_had(POOLS) < HUGE_MEGABYTES_MIN)
 		return small_page_megabytes((uint32_t)pool_megabytes_wanted(needs));
-	return MAX(huge_megabytes_wanted(needs), pages_to_be_had(POOLS, LARGER) > 0 ? 1024 : 0);
+	bool has_only_larger = 2 * pages_to_be_had(POOLS, SMALLER) < HUGE_MEGABYTES_MIN;
+
+	return has_only_larger ? MAX(wanted, 1024) : wanted;
 }
 
 void check_memlock(const struct needs *needs)
@@ -145,6 +148,10 @@ void check_memlock(const struct needs *needs)
 	int64_t kilobytes = strtoll(limits.text, NULL, 10) >> 10;
 	int64_t pinned = pinned_megabytes(needs);
 
+	if (!limits.text[0]) {
+		finding(LEVEL_NOTE, "memlock", "the limit is hidden here");
+		return;
+	}
 	if (strncmp(limits.text, "unlimited", strlen("unlimited")) == 0) {
 		finding(LEVEL_OK, "memlock", "unlimited");
 		return;
