@@ -89,8 +89,6 @@ int node_build(const struct node_parts *parts, struct rpost_node **built, struct
 	node->plan = parts->settings->plan;
 	dispatcher->node = node;
 	dispatcher->options = parts->settings->options;
-	if (!dispatcher->options.slow_handler_ns)
-		dispatcher->options.slow_handler_ns = 100 * MILLISECOND;
 	dispatcher->keyring = parts->settings->keyring;
 	dispatcher->device = parts->device;
 	dispatcher->clock = parts->clock;

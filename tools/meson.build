@@ -6,6 +6,7 @@ node_flags = declare_dependency(
 )
 
 subdir('command/doctor')
+subdir('command/monitor')
 
 ringpost_command = executable(
   'ringpost',
@@ -17,7 +18,7 @@ ringpost_command = executable(
     'command/streams.c',
   ),
   c_args: '-DVERSION="@0@"'.format(meson.project_version()),
-  dependencies: [node_flags, doctor],
+  dependencies: [node_flags, doctor, monitor],
   install: true,
   install_rpath: command_rpath,
 )

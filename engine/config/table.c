@@ -124,6 +124,12 @@ static const struct setting table[] = {
 	{ { "capture_max", "SIZE", "1GiB", "64KiB to 1024GiB",
 	    "the size at which that file is ended" },
 	  AT(capture_max), FORM_SIZE, 64 * KIB, 1024 * GIB, NULL },
+	{ { "stats", "MODE", "on", "on, off",
+	    "let the user's other processes read the counters" },
+	  AT(stats), .form = FORM_CHOICE },
+	{ { "slow_handler", "TIME", "100ms", "at least 10us",
+	    "log callbacks that hold a core for this long" },
+	  AT(slow_handler_ns), FORM_DURATION, 10 * MICROSECOND, NEVER, NULL },
 };
 /* clang-format on */
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "commands.h"
+#include "monitor/monitor.h"
 #include "node_flags.h"
 #include "streams.h"
 
@@ -27,6 +28,8 @@ static const char usage[] =
 	"Usage: ringpost serve --listen HOST:PORT [--dedicated] [node flags]\n"
 	"       ringpost ask  ADDRESS [TEXT] [node flags]\n"
 	"       ringpost tell ADDRESS [TEXT] [--lines] [node flags]\n"
+	"       ringpost top   [NAME|PID] [--interval TIME]\n"
+	"       ringpost stats [NAME|PID] [--json | --prometheus] [--limit N|all]\n"
 	"       ringpost doctor [--strict] [--root DIR] [node flags]\n"
 	"       ringpost keygen FILE\n"
 	"       ringpost --help | --version\n"
@@ -39,6 +42,12 @@ static const char usage[] =
 	"ask    Sends TEXT, or all of stdin, and writes the reply's bytes to stdout.\n"
 	"tell   Sends TEXT, or all of stdin, and exits 0 once it has arrived.\n"
 	"         --lines      send a message for each line of stdin\n"
+	"top    Shows this user's nodes on this host live, or those of a NAME or a PID, with the\n"
+	"       endpoint that holds things up first. q quits, Tab turns the page, Space pauses.\n"
+	"         --interval TIME  between looks (1s)\n"
+	"stats  Prints the same once, as a table of totals.\n"
+	"         --json, --prometheus  in that format instead\n"
+	"         --limit N|all    the most endpoints and links to list (a table: 40)\n"
 	"doctor Checks that this machine suits the settings, and prints the commands that mend "
 	"it.\n"
 	"       It changes nothing. It exits 1 if the node would not open.\n"
@@ -191,6 +200,10 @@ int main(int argc, char *argv[])
 		return show_version();
 	if (strcmp(argv[1], "keygen") == 0)
 		return keygen(argc - 1, argv + 1);
+	if (strcmp(argv[1], "top") == 0)
+		return command_top(argc - 1, argv + 1, show_help);
+	if (strcmp(argv[1], "stats") == 0)
+		return command_stats(argc - 1, argv + 1, show_help);
 	for (size_t i = 0; i < sizeof(commands) / sizeof(commands[0]); i++)
 		if (strcmp(argv[1], commands[i].name) == 0)
 			return run(&commands[i], argc - 1, argv + 1);
