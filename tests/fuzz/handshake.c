@@ -412,7 +412,7 @@ static void save_forged_greetings(void)
  */
 static void save_relayed_dial(void)
 {
-	SEED_BYTES_OF(2, DIAL, NODES, EXCHANGE, 0, DIAL, 2);
+	SEED_BYTES_OF(2, DIAL, 1, EXCHANGE, 0, DIAL, 2);
 	for (int round = 0; round < 2; round++)
 		SEED_BYTES_OF(FORGE, 0, 2, 0, 0, 0, LOSE, 0, FORGE, 0, 4, 0, 0, 0, LOSE, 0);
 	SEED_BYTES_OF(EXCHANGE, 0);
