@@ -84,7 +84,7 @@ void shard_close(struct shard *shard)
 	arena_give(shard->arena, shard, sizeof(*shard));
 }
 
-static bool poll_queue(struct shard *shard)
+HOT_INLINE bool poll_queue(struct shard *shard)
 {
 	struct network *network = &shard->network;
 
@@ -103,6 +103,14 @@ static bool poll_queue(struct shard *shard)
 	return received > 0;
 }
 
+/* The kernel joins up to two bursts of datagrams, and an ack for each would cost a system call at
+ * both ends (kernel-bulk). */
+OUT_OF_LINE static void finish_batch(struct shard *shard)
+{
+	if (shard->network.queue && shard->network.queue->fd >= 0)
+		poll_queue(shard);
+}
+
 bool shard_turn(struct shard *shard, uint64_t now_ns)
 {
 	struct core *core = &shard->core;
@@ -115,7 +123,11 @@ bool shard_turn(struct shard *shard, uint64_t now_ns)
 	bool busy = unlikely(lookout_is_due(&core->lookout, now_ns)) &&
 		    lookout_look(&core->lookout, &core->sources, now_ns);
 
-	busy |= poll_queue(shard);
+	if (poll_queue(shard)) {
+		busy = true;
+		if (unlikely(shard->network.is_behind))
+			finish_batch(shard);
+	}
 	if (shard->network.lanes.count > 0)
 		busy |= lanes_receive(shard);
 	if (core_has_tasks(core) && core_run_tasks(core)) {
