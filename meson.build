@@ -67,7 +67,8 @@ library = both_libraries(
   install: true,
 )
 install_headers('engine/include/ringpost.h', 'engine/include/ringpost_frames.h',
-                'engine/include/ringpost_gateway.h', 'engine/include/ringpost_sim.h')
+                'engine/include/ringpost_gateway.h', 'engine/include/ringpost_sim.h',
+                'engine/include/ringpost_stats.h')
 install_subdir('engine/include/ringpost', install_dir: get_option('includedir'))
 
 import('pkgconfig').generate(
