@@ -32,7 +32,10 @@ end
 ---@return string
 local function add_greeting(tree, tvb)
 	local is_keyed = tvb(3, 1):uint() ~= 0
-	if is_keyed and tvb:len() == wire.HEAD_BYTES and tvb(0, 1):uint() == wire.HELLO then
+	if tvb(3, 1):uint() > 1 then
+		add_extension(tree, tvb, wire.HEAD_BYTES)
+		return "of another suite"
+	elseif is_keyed and tvb:len() == wire.HEAD_BYTES and tvb(0, 1):uint() == wire.HELLO then
 		return "keyed"
 	elseif tvb:len() < (is_keyed and wire.KEYED_GREETING_BYTES or wire.GREETING_BYTES) then
 		return show.fault(tree, "it is too short for a greeting")

@@ -83,7 +83,9 @@ end
 local function add_link_head(tree, tvb)
 	local flags, item = tvb(1, 1):uint(), tree:add(fields.flags, tvb(1, 1))
 	local number = (tvb(8, 4):le_uint() - wire.FIRST_NUMBER) % wire.WRAP
-	if flags ~= wire.TRIAL and flags ~= wire.VERDICT then
+	if flags == wire.TRIAL or flags == wire.VERDICT then
+		item:append_text(flags == wire.TRIAL and " (trial)" or " (verdict)")
+	else
 		for _, name in ipairs({ "ping", "congested", "ranges" }) do
 			item:add(fields[name], tvb(1, 1))
 		end

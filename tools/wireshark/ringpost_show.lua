@@ -34,7 +34,7 @@ for _, row in ipairs({
 	{ "nonce", "uint64", "Nonce" },
 	{ "encrypted", "bytes", "Encrypted" },
 	{ "tag", "bytes", "Tag" },
-	{ "flags", "uint8", "Flags", base.HEX, { [wire.TRIAL] = "trial", [wire.VERDICT] = "verdict" } },
+	{ "flags", "uint8", "Flags", base.HEX },
 	{ "ping", "bool", "Ping", 8, nil, 0x80 },
 	{ "congested", "bool", "Congestion echo", 8, nil, 0x40 },
 	{ "ranges", "uint8", "Ranges", base.DEC, nil, 0x3f },

@@ -1,0 +1,141 @@
+/* A capture's counters against the node's own and against the file. */
+#include <criterion/criterion.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "ringpost.h"
+
+static char folder[] = "/tmp/ringpost-capture-XXXXXX";
+static char path[sizeof(folder) + sizeof("/run.pcap")];
+static struct rpost_node *server, *client;
+
+static void make_folder(void)
+{
+	cr_assert_not_null(mkdtemp(folder));
+	(void)snprintf(path, sizeof(path), "%s/run.pcap", folder);
+}
+
+static void remove_folder(void)
+{
+	unlink(path);
+	rmdir(folder);
+}
+
+TestSuite(capture, .init = make_folder, .fini = remove_folder, .timeout = 120);
+
+static int echo(struct rpost_endpoint *self, const struct rpost_message *message)
+{
+	(void)self;
+	return rpost_reply(message, message->data, message->size);
+}
+
+static void open_nodes(const char *driver, uint64_t capture_max)
+{
+	struct rpost_node_options options = RPOST_NODE_OPTIONS_INIT;
+	struct rpost_error error;
+
+	options.driver = driver;
+	options.shm = "off";
+	options.listen = "127.0.0.1:0";
+	options.liveness_ns = RPOST_SECONDS(60);
+	cr_assert_eq(rpost_node_open(&options, &client, &error), 0, "%s", error.text);
+	options.capture = path;
+	options.capture_max = capture_max;
+	cr_assert_eq(rpost_node_open(&options, &server, &error), 0, "%s", error.text);
+}
+
+static struct rpost_ref add_echo(uint32_t core)
+{
+	struct rpost_endpoint_options options = RPOST_ENDPOINT_OPTIONS_INIT;
+	char address[RPOST_REF_TEXT_SIZE];
+	struct rpost_ref ref;
+
+	options.on_message = echo;
+	options.core = core;
+	cr_assert_eq(rpost_spawn(server, "echo", &options, NULL, NULL), 0);
+	(void)snprintf(address, sizeof(address), "%s/echo", rpost_node_identity(server)->address);
+	cr_assert_eq(rpost_connect(client, address, RPOST_SECONDS(60), &ref, NULL), 0);
+	return ref;
+}
+
+/* This thread's lent cores run while it waits. */
+static void ask(struct rpost_ref ref)
+{
+	static const char message[100000];
+	struct rpost_future *future;
+
+	cr_assert_eq(rpost_ask_wait(ref, 0, message, sizeof(message), RPOST_SECONDS(60), &future),
+		     0);
+	rpost_future_release(future);
+}
+
+static uint64_t packets_in_file(void)
+{
+	FILE *file = fopen(path, "re");
+	uint64_t count = 0;
+	uint32_t head[4];
+
+	cr_assert_not_null(file);
+	cr_assert_eq(fseek(file, 24, SEEK_SET), 0);
+	for (; fread(head, sizeof(head), 1, file) == 1; count++)
+		cr_assert_eq(fseek(file, head[2], SEEK_CUR), 0);
+	(void)fclose(file);
+	return count;
+}
+
+/* Waits until each datagram of the server's is in one counter or the other. */
+static struct rpost_counters close_nodes(void)
+{
+	struct rpost_counters counters = RPOST_COUNTERS_INIT;
+
+	rpost_node_close(client);
+	rpost_node_shutdown(server);
+	rpost_node_wait(server);
+	do {
+		usleep(1000);
+		rpost_node_counters(server, &counters);
+	} while (counters.packets_captured + counters.packets_uncaptured !=
+		 counters.packets_sent + counters.packets_received);
+	rpost_node_close(server);
+	cr_assert_geq(packets_in_file(), counters.packets_captured);
+	return counters;
+}
+
+static void outlast_a_loan(const char *driver)
+{
+	struct rpost_core *core;
+
+	open_nodes(driver, 0);
+	cr_assert_eq(rpost_core_open(server, &core, NULL), 0);
+	struct rpost_ref ref = add_echo(rpost_core_number(core));
+
+	ask(ref);
+	cr_assert_eq(rpost_core_close(core, NULL), 0);
+	ask(ref);
+	struct rpost_counters counters = close_nodes();
+
+	cr_assert_geq(counters.packets_captured, 4 * 100000 / 1400);
+	cr_assert_eq(counters.packets_uncaptured, 0);
+}
+
+Test(capture, has_every_datagram_of_a_core_that_changes_threads)
+{
+	outlast_a_loan("socket");
+}
+
+Test(capture, has_them_on_uring_too)
+{
+	outlast_a_loan("uring");
+}
+
+Test(capture, counts_every_datagram_beyond_its_limit)
+{
+	open_nodes("socket", 65536);
+	ask(add_echo(1));
+	struct rpost_counters counters = close_nodes();
+
+	cr_assert_eq(packets_in_file(), counters.packets_captured);
+	cr_assert_geq(counters.packets_captured, 40);
+	cr_assert_geq(counters.packets_uncaptured, 90);
+}
