@@ -24,6 +24,7 @@ static struct {
 	uint8_t cipher;		 /* 0 until the handshake has ended */
 	uint8_t epoch_bits;
 	uint8_t psk[KEY];
+	bool is_recorded;
 } noise;
 
 /* In place, on the bytes from `start`, with a tag added or removed. */
@@ -178,14 +179,14 @@ static void tag_refusal(const char *pattern)
 static void run_link(struct bytes *bytes, size_t clear_size, uint64_t link, uint64_t count,
 		     bool is_sealing)
 {
-	uint8_t secret[KEY];
-	uint8_t key[KEY];
+	uint8_t link_key[KEY];
+	uint8_t subkey[KEY];
 
-	crypto_kdf_derive_from_key(secret, KEY, link, "ringpost", noise.secrets[is_sealing]);
-	crypto_kdf_derive_from_key(key, KEY, count >> noise.epoch_bits,
-				   noise.cipher == AES ? "rpaesgcm" : "rpchacha", secret);
-	run_aead((struct job){ is_sealing, noise.cipher, key, count, bytes->at, clear_size }, bytes,
-		 clear_size);
+	crypto_kdf_derive_from_key(link_key, KEY, link, "ringpost", noise.secrets[is_sealing]);
+	crypto_kdf_derive_from_key(subkey, KEY, count >> noise.epoch_bits,
+				   noise.cipher == AES ? "rpaesgcm" : "rpchacha", link_key);
+	run_aead((struct job){ is_sealing, noise.cipher, subkey, count, bytes->at, clear_size },
+		 bytes, clear_size);
 }
 
 static void run_packet(struct bytes *packet, bool is_sealing)
@@ -204,7 +205,8 @@ void cipher_seal_link(struct bytes *packet)
 
 void cipher_unseal_link(struct bytes *packet)
 {
-	run_packet(packet, false);
+	if (!noise.is_recorded)
+		run_packet(packet, false);
 }
 
 /* The patterns of these two are the outer notice and the inner. $cipher is all 64 bytes. */
@@ -232,6 +234,22 @@ static void set_key(const char *pattern)
 	memcpy(noise.psk, pattern_make(pattern)->at, KEY);
 }
 
+static void fill_evenly(void *bytes, size_t size)
+{
+	memset(bytes, 0x5a, size);
+}
+
+/* Noise's keys depend on nothing but the cluster key and the two ephemeral ones. So with the node's
+ * fixed too, its packets are the same in every run, and the script gets them as they are. */
+static void expect_recorded(const char *rest)
+{
+	static randombytes_implementation fixed = { .buf = fill_evenly };
+
+	(void)rest;
+	require(randombytes_set_implementation(&fixed) == 0, "fixing libsodium's randomness");
+	noise.is_recorded = true;
+}
+
 static void need_aes(const char *rest)
 {
 	(void)rest;
@@ -241,6 +259,7 @@ static void need_aes(const char *rest)
 
 const struct verb cipher_verbs[] = {
 	{ "key", set_key },
+	{ "recorded", expect_recorded },
 	{ "need-aes", need_aes },
 	{ "encrypt-greeting", encrypt_greeting },
 	{ "decrypt-greeting", decrypt_greeting },

@@ -55,7 +55,7 @@ static void saw(const char *start)
 static void unpack(const struct rpost_message *message)
 {
 	char text[RPOST_REF_TEXT_SIZE];
-	struct rpost_ref ref;
+	struct rpost_ref ref = { 0 };
 
 	require(message->size == sizeof(struct rpost_packed_ref) &&
 			rpost_ref_unpack(node, message->data, &ref) == 0 &&

@@ -60,6 +60,11 @@ source "$BATS_TEST_DIRNAME/player.bash"
 	play no-shm new-key open refused-keyed
 }
 
+@test "keyed: packets are the recorded ciphertext" {
+	play no-shm new-key chacha fixed-keys open accept-keyed chacha-ciphertext
+	play no-shm new-key aes fixed-keys open accept-keyed aes-ciphertext
+}
+
 @test "shared memory: a node accepts a peer and serves it, with a key and without" {
 	play open shm-connect accept shm-offer shm-ring serve
 	play new-key chacha open shm-connect accept-keyed shm-offer-keyed shm-ring serve
