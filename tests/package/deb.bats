@@ -72,7 +72,7 @@ depends() {
 
 @test "the installed command loads each module from the private folder" {
 	needs_dpdk
-	start server "$root/usr/bin/ringpost" serve --driver dpdk --dpdk-device net_null0 \
+	start server "$root/usr/bin/ringpost" serve --driver dpdk --dpdk-device net_null0,no-rx=1 \
 		--listen 192.0.2.1:7000 --idle adaptive --set capture=traffic.pcap
 	await_ready server
 	grep -F "$private/ringpost-dpdk.so" "/proc/${pids[server]}/maps"

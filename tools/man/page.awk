@@ -59,6 +59,9 @@ NR == 1 {
 	}
 }
 
+# Whoever reads a man page has the commands installed.
+{ gsub(/build\/(bench|tools)\/ringpost/, "ringpost") }
+
 /^ *```/ {
 	end_prose()
 	is_code = !is_code
