@@ -44,6 +44,8 @@ struct rpost_node_options node_options(const struct stage *stage, enum role firs
 	options.shm = path == PATH_SHM ? "auto" : "off";
 	options.liveness_ns = LIVENESS;
 	options.on_log = on_log;
+	/* A side is stopped outside its turn, which would be logged as a slow handler. */
+	options.slow_handler_ns = RPOST_SECONDS(3600);
 	options.key_count = stage->workload.has_key;
 	options.keys = stage->workload.has_key ? &key : NULL;
 	/* On DPDK, the addresses exist only inside the memif link between the two processes. */

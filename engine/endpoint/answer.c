@@ -285,13 +285,12 @@ void letter_report_dead(struct shard *shard, struct rpost_ref recipient,
 	if (!options->on_dead_letter)
 		return;
 	struct rpost_endpoint *outer = endpoint_enter(NULL);
+	uint64_t resumed = lap_enter_hook(shard, outer ? outer->id : 0);
 
 	settled.is_settled = true;
-	/* Within a callback, the hook's time is that endpoint's. */
-	if (!outer)
-		lap_note(shard, RUNNING_HOOK);
 	options->on_dead_letter(options->context,
 				&(struct rpost_dead_letter){ &settled.message, recipient, reason });
+	lap_leave_hook(shard, resumed);
 	endpoint_enter(outer);
 }
 

@@ -133,7 +133,10 @@ void dispatcher_log(const struct dispatcher *dispatcher, enum rpost_log_level le
 	va_end(arguments);
 	text_make_printable(line);
 	struct rpost_endpoint *outer = endpoint_enter(NULL);
+	struct shard *shard = shard_current();
+	uint64_t resumed = shard ? lap_enter_hook(shard, outer ? outer->id : 0) : 0;
 
 	dispatcher->options.on_log(dispatcher->options.context, level, line);
+	lap_leave_hook(shard, resumed);
 	endpoint_enter(outer);
 }

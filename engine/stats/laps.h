@@ -19,6 +19,22 @@ HOT_INLINE void lap_note(struct shard *shard, uint64_t id)
 	stopwatch->trail[stopwatch->count++] = id;
 }
 
+/* Around a hook that may be called within an endpoint's callback, which then goes on. `outer` is
+ * the current endpoint's id, or 0. */
+static inline uint64_t lap_enter_hook(struct shard *shard, uint64_t outer)
+{
+	uint64_t resumed = load_relaxed(&shard->card->running) == outer ? outer : 0;
+
+	lap_note(shard, RUNNING_HOOK);
+	return resumed;
+}
+
+static inline void lap_leave_hook(struct shard *shard, uint64_t resumed)
+{
+	if (resumed)
+		lap_note(shard, resumed);
+}
+
 static inline void lap_begin(struct shard *shard, uint64_t now_ns)
 {
 	shard->stopwatch.count = 0;

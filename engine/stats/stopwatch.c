@@ -166,8 +166,8 @@ static void write_line(struct shard *shard, uint64_t length_ns)
 		       (double)length_ns / (double)MILLISECOND,
 		       is_sole ? "only" : "these ran on it:", suspects, is_sole ? " ran on it" : "",
 		       is_excused ? "its thread may have spent that time waiting for a CPU"
-		       : is_sole  ? "shorten its callbacks, move them to a blocking endpoint, or "
-				    "raise slow_handler"
+		       : is_sole  ? "unless the process was stopped, shorten its callbacks, move "
+				    "them to a blocking endpoint, or raise slow_handler"
 				  : "any of them may be the cause, so the core now times each",
 		       unlogged);
 }
@@ -232,11 +232,11 @@ bool stopwatch_judge(struct shard *shard, uint64_t length_ns)
 	struct stopwatch *stopwatch = &shard->stopwatch;
 
 	judge(shard, length_ns);
+	lap_begin(shard, load_relaxed(&shard->card->since_ns) + length_ns);
 	if (!stopwatch->line[0])
 		return length_ns >= shard->dispatcher->options.slow_handler_ns;
 	/* The hook is still a core's callback, in which a call that blocks is refused. */
 	core_current = &shard->core;
-	lap_note(shard, RUNNING_HOOK);
 	dispatcher_log(shard->dispatcher, stopwatch->level, "%s", stopwatch->line);
 	core_current = NULL;
 	stopwatch->line[0] = '\0';

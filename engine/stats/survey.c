@@ -21,24 +21,29 @@ struct survey {
 
 struct process {
 	int pid;
+	int thread;  /* whose entries in /proc are read */
 	int own_pid; /* as it knows itself, within its namespace */
 	bool is_stopped;
+	bool is_zombie;
 };
 
 static void read_status(struct process *process)
 {
 	char *line = NULL;
 	size_t room = 0;
-	char path[40];
+	char path[48];
 
-	(void)snprintf(path, sizeof(path), "/proc/%d/status", process->pid);
+	(void)snprintf(path, sizeof(path), "/proc/%d/task/%d/status", process->pid,
+		       process->thread);
 	FILE *file = fopen(path, "re");
 
 	process->own_pid = process->pid;
 	while (file && getline(&line, &room, file) > 0) {
-		if (strncmp(line, "State:\t", 7) == 0)
+		if (strncmp(line, "State:\t", 7) == 0) {
 			process->is_stopped = line[7] == 'T' || line[7] == 't';
-		if (strncmp(line, "NSpid:\t", 7) == 0)
+			process->is_zombie = line[7] == 'Z';
+		}
+		if (strncmp(line, "NStgid:\t", 8) == 0)
 			process->own_pid = (int)strtol(strrchr(line, '\t'), NULL, 10);
 	}
 	free(line);
@@ -140,22 +145,55 @@ static int add_descriptor(struct survey *survey, struct process *process, int fo
 	return status;
 }
 
-static int add_process(struct survey *survey, int pid)
+/* -ENOENT if the thread has no descriptor. */
+static int add_thread(struct survey *survey, struct process *process)
 {
-	struct process process = { .pid = pid };
-	char path[40];
-	int status = 0;
+	char path[48];
+	int status = -ENOENT;
 
-	(void)snprintf(path, sizeof(path), "/proc/%d/fd", pid);
+	(void)snprintf(path, sizeof(path), "/proc/%d/task/%d/fd", process->pid, process->thread);
 	DIR *folder = opendir(path);
 
 	if (!folder)
 		return errno == ENOENT ? -ESRCH : -errno;
-	for (const struct dirent *entry; status == 0 && (entry = readdir(folder));)
+	for (const struct dirent *entry;
+	     (status == 0 || status == -ENOENT) && (entry = readdir(folder));)
 		if (entry->d_name[0] != '.')
-			status = add_descriptor(survey, &process, dirfd(folder), entry->d_name);
+			status = add_descriptor(survey, process, dirfd(folder), entry->d_name);
 	closedir(folder);
 	return status;
+}
+
+/* Any but the first, or 0. */
+static int other_thread(int pid)
+{
+	char path[32];
+	int thread = 0;
+
+	(void)snprintf(path, sizeof(path), "/proc/%d/task", pid);
+	DIR *folder = opendir(path);
+
+	if (!folder)
+		return 0;
+	for (const struct dirent *entry; (!thread || thread == pid) && (entry = readdir(folder));)
+		thread = (int)strtol(entry->d_name, NULL, 10);
+	closedir(folder);
+	return thread == pid ? 0 : thread;
+}
+
+/* A main thread that has ended shows no descriptors, though the node's threads may go on. */
+static int add_process(struct survey *survey, int pid)
+{
+	struct process process = { .pid = pid, .thread = pid };
+	int status = add_thread(survey, &process);
+
+	if (status == -ENOENT || status == -EACCES)
+		read_status(&process);
+	if (process.is_zombie) {
+		process = (struct process){ .pid = pid, .thread = other_thread(pid) };
+		status = add_thread(survey, &process);
+	}
+	return status == -ENOENT ? 0 : status;
 }
 
 static int add_every_process(struct survey *survey)

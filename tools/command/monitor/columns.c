@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "fields.h"
 #include "line.h"
@@ -55,15 +56,16 @@ static enum tone put_endpoint(struct line *line)
 	const struct rpost_endpoint_stats *now = line->row->now;
 	const struct rpost_endpoint_stats *before = line->row->before;
 	enum condition condition = endpoint_condition(line->row);
+	uint64_t long_ns = condition >= CONDITION_BLOCKED ? now->running_ns : 0;
 
 	put(line, 3, "CORE", 4, "%u", now->core);
-	put_state(line, states[condition], condition >= CONDITION_BLOCKED ? now->running_ns : 0);
+	put_state(line, states[condition], long_ns);
 	put_flow(line, 1, "MSG", now->messages_handled, before->messages_handled);
 	put_level(line, 1, "INBOX", now->waiting_bytes);
 	put_share(line, 2, "FULL", now->fullness);
 	put_level(line, 3, "BACKLOG", now->backlog);
 	put_share(line, 2, "HELD", endpoint_held(line->row));
-	put_duration(line, 1, "LONGEST", now->longest_run_ns);
+	put_duration(line, 1, "LONGEST", MAX(now->longest_run_ns, long_ns));
 	put_level(line, 4, "SLOW", now->slow_runs);
 	put_level(line, 4, "DEAD", now->dead_letters);
 	put_name(line, "ENDPOINT", endpoint_name(now));
@@ -92,8 +94,8 @@ static enum tone put_core(struct line *line)
 	const struct rpost_core_stats *now = line->row->now;
 	const struct rpost_core_stats *before = line->row->before;
 	const struct rpost_counters *counters = now->counters;
-	uint64_t busy_ns = growth(now->busy_ns + (line->row->trouble ? now->running_ns : 0),
-				  before->busy_ns + before->running_ns);
+	uint64_t long_ns = line->row->trouble ? now->running_ns : 0;
+	uint64_t busy_ns = growth(now->busy_ns + long_ns, before->busy_ns + before->running_ns);
 
 	put(line, 0, "CORE", 4, "%u", now->index);
 	put_core_state(line);
@@ -106,7 +108,7 @@ static enum tone put_core(struct line *line)
 	put_flow(line, 1, "MSG", counters->messages_handled, before->counters->messages_handled);
 	put_flow(line, 3, "TX", counters->packets_sent, before->counters->packets_sent);
 	put_flow(line, 3, "RX", counters->packets_received, before->counters->packets_received);
-	put_duration(line, 2, "LONGEST", now->longest_run_ns);
+	put_duration(line, 2, "LONGEST", MAX(now->longest_run_ns, long_ns));
 	put_name(line, "RUNNING",
 		 now->running	   ? endpoint_name(now->running)
 		 : now->running_ns ? "(a hook of the node)"

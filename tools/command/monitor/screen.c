@@ -62,7 +62,7 @@ static void draw_title(const struct screen *screen, size_t first, size_t shown, 
 		snprintf(pace, sizeof(pace), "every %s",
 			 words_for_duration(screen->interval_ns).text);
 	snprintf(title, sizeof(title),
-		 "ringpost top, %s: %s %zu-%zu of %zu   q quit, Tab page, Space pause", pace,
+		 "ringpost top, %s: %s %zu-%zu of %zu  q:quit Tab:page Space:pause", pace,
 		 section_name(listed), first + (shown > 0), first + shown, count);
 	name_for_terminal(title, (size_t)COLS, text);
 	draw_line(0, text, A_BOLD, 0);

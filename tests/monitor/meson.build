@@ -1,0 +1,41 @@
+test(
+  'monitor',
+  executable(
+    'monitor',
+    files('damage.c', 'slow.c', 'snapshots.c', 'watched.c'),
+    include_directories: behaviour_includes,
+    dependencies: [ringpost_internals, criterion],
+  ),
+  args: ['--jobs=4'],
+  suite: 'behaviour',
+  timeout: 300,
+)
+
+test(
+  'watching',
+  executable(
+    'stress-watching',
+    'watching.c',
+    include_directories: [behaviour_includes, include_directories('../stress')],
+    link_with: stress_support,
+    dependencies: ringpost,
+  ),
+  suite: 'stress',
+  timeout: 120,
+)
+
+executable('scene', 'scene.c', dependencies: ringpost_internals)
+bats = find_program('bats', required: get_option('tests'))
+
+if bats.found()
+  foreach name : ['stats', 'top']
+    test(
+      name,
+      bats,
+      args: ['--tap', '--timing', '--print-output-on-failure', files(name + '.bats')],
+      env: {'RINGPOST_BUILD': meson.project_build_root()},
+      suite: 'system',
+      timeout: 600,
+    )
+  endforeach
+endif
