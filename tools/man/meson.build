@@ -10,7 +10,7 @@ endif
 
 # A name, a section, a summary, and the pages that it is made of.
 man_pages = [
-  ['ringpost', '1', 'serve, message and inspect ringpost nodes', ['command-line.md']],
+  ['ringpost', '1', 'serve, message and inspect ringpost nodes', ['command-line.md', 'monitoring.md', 'doctor.md']],
   ['ringpost-bench', '1', 'compare ringpost with baselines, or load an endpoint', ['benchmarks.md']],
   ['ringpost.conf', '5', 'the settings of a ringpost node', ['settings.md']],
   ['ringpost', '7', 'named endpoints with lock-free inboxes', ['endpoints.md']],

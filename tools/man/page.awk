@@ -71,7 +71,7 @@ NR == 1 {
 }
 
 is_code {
-	if (is_usage && $1 == name)
+	if (is_usage && $1 == name && !in_synopsis[$0]++)
 		synopsis = synopsis $0 "\n"
 	body = body $0 "\n"
 	next
