@@ -293,6 +293,7 @@ Test(file, one_written_for_1_0_means_what_it_did)
 		{ options.eal_args, "--file-prefix=a;b -m 512" },
 		{ options.gateway, "192.0.2.1" },
 		{ options.capture, "/var/tmp/gate.pcap" },
+		{ options.stats, "off" },
 	};
 	const uint64_t numbers[][2] = {
 		{ options.shared_cores, RPOST_NONE },
@@ -309,6 +310,7 @@ Test(file, one_written_for_1_0_means_what_it_did)
 		{ options.prefix_length, 25 },
 		{ options.vlan, 12 },
 		{ options.capture_max, 2147483648 },
+		{ options.slow_handler_ns, 20000000 },
 	};
 
 	for (size_t i = 0; i < COUNT_OF(texts); i++)

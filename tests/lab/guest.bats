@@ -139,3 +139,24 @@ serves_a_vlan() {
 @test "virtio-net-pci serves a kernel client on a VLAN, and nobody outside it" {
 	serves_a_vlan virtio
 }
+
+# Usage: examine SLOT. Leaves the doctor's report on that card in doctor.log, whatever it finds.
+examine() {
+	in_guest ringpost doctor --driver dpdk --dpdk-device "00:$1.0" --listen 10.0.0.9:7000 \
+		'>/report; cat /report' >doctor.log
+}
+
+# It is last, since it takes the third card from the guest's kernel.
+@test "the doctor passes a card on vfio-pci, spares one with routes, and its commands bind one" {
+	examine "${slot[e1000e]}"
+	says doctor "ok    iommu" "ok    vfio" "ok    hugepages" "ok    device" "0 failures"
+	in_guest 'ip link delete vlan; ip link set eth0 up && ip address add 192.0.2.3/24 dev eth0'
+	examine 07
+	says doctor "FAIL  device" "CAUTION: eth0 carries routes"
+	in_guest ip link set eth0 down
+	examine 07
+	says doctor "FAIL  device" "eth0 is down"
+	in_guest "sed -n 's/sudo //; /pci/s/^   *//p' /report | sh -e"
+	examine 07
+	says doctor "0000:00:07.0 is bound to vfio-pci, and this user may open it" "0 failures"
+}

@@ -2,7 +2,7 @@
  *
  * Setting and loading copy every string into the options, which own those copies until
  * rpost_node_options_release(). A node needs none of them once it is open. A copy of the struct
- * shares them, so release only the one that was changed last. One thread at a time may change a
+ * shares them, so change and release only one of the two. One thread at a time may change a
  * struct of options. */
 #ifndef RINGPOST_CONFIG_H
 #define RINGPOST_CONFIG_H
