@@ -19,7 +19,7 @@ enum order {
 };
 
 /* Both processes see it. The child clears `order` when it has obeyed. */
-struct board {
+struct bulletin {
 	_Atomic enum order order;
 	uint32_t count;
 	uint32_t checkers;
@@ -29,7 +29,7 @@ struct board {
 	struct checker far;
 };
 
-static struct board *board;
+static struct bulletin *board;
 static pid_t child;
 
 /* The rest of these are the child's. */
