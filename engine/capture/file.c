@@ -34,9 +34,9 @@ static int create(char path[PATH_MAX], const char *given)
 {
 	struct stat found;
 
+	(void)snprintf(path, PATH_MAX, "%s", given);
 	if (stat(given, &found) == 0 && S_ISDIR(found.st_mode))
 		return create_in_folder(path, given);
-	(void)snprintf(path, PATH_MAX, "%s", given);
 	int fd = open(given, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, MODE);
 
 	return fd < 0 ? -errno : fd;

@@ -145,6 +145,14 @@ has_shown_the_ask() {
 	is_running server
 }
 
+@test "the writing thread keeps off a dedicated CPU" {
+	(($(nproc) > 1)) || skip "this needs two CPUs"
+	serve --set capture=run.pcap --dedicated --cpus "$(first_cpu)" --idle adaptive
+	local thread
+	thread=$(grep -lx ringpost/pcap "/proc/${pids[server]}"/task/*/comm)
+	[[ $(sed -n 's/^Cpus_allowed_list:\s*\([0-9]*\).*/\1/p' "${thread%/comm}/status") -gt $(first_cpu) ]]
+}
+
 @test "shared memory is said to carry no packets, and carries none" {
 	serve --set shm=auto --set capture=run.pcap --verbose
 	says server "warning: shared memory carries no packets" "set shm to off"
