@@ -70,7 +70,7 @@ struct rpost_endpoint_stats {
 	uint64_t longest_run_ns;
 	uint64_t long_runs_ns; /* the sum of those of 100 us or more */
 	uint64_t slow_runs;
-	uint32_t core;
+	uint32_t core_index; /* an endpoint's option `core` counts from 1 instead */
 	bool is_blocking;
 	bool is_halted; /* not started, paused or restarting, so its messages wait */
 };
@@ -89,8 +89,8 @@ struct rpost_link_stats {
 	uint64_t bytes_received;
 	uint64_t waiting_bytes; /* written, and not yet acknowledged or in the peer's ring */
 	uint64_t rtt_ns;	/* smoothed; 0 until it is known, and over shared memory */
-	uint32_t core;
-	uint32_t peer_core;
+	uint32_t core_index;
+	uint32_t peer_core_index;
 };
 
 /* Its time and memory grow with the number of endpoints. -ENOMEM. */

@@ -60,8 +60,8 @@ static void add_channel(struct rpost_stats *stats, const struct cards *cards, ui
 static bool is_blocking(const struct rpost_stats *stats,
 			const struct rpost_endpoint_stats *endpoint)
 {
-	return endpoint->core < stats->node.core_count &&
-	       stats->cores[endpoint->core].stats.role == RPOST_CORE_BLOCKING;
+	return endpoint->core_index < stats->node.core_count &&
+	       stats->cores[endpoint->core_index].stats.role == RPOST_CORE_BLOCKING;
 }
 
 int snapshot_add_depths(struct rpost_stats *stats, const struct view *view)

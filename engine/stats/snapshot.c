@@ -105,7 +105,7 @@ static int add_endpoint(struct rpost_stats *stats, const struct cards *cards, ui
 		.longest_run_ns = card->longest_run_us * MICROSECOND,
 		.long_runs_ns = card->long_runs_ns,
 		.slow_runs = card->slow_runs,
-		.core = id_core(card->id),
+		.core_index = id_core(card->id),
 	};
 	return 0;
 }
@@ -133,8 +133,8 @@ static int add_link(struct rpost_stats *stats, const struct cards *cards, uint32
 		.bytes_received = card.bytes_received,
 		.waiting_bytes = card.bytes_waiting,
 		.rtt_ns = card.rtt_ns,
-		.core = card.core,
-		.peer_core = card.peer_core,
+		.core_index = card.core,
+		.peer_core_index = card.peer_core,
 	};
 	return link->peer_name && link->peer_address ? 0 : -ENOMEM;
 }

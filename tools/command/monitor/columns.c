@@ -58,7 +58,7 @@ static enum tone put_endpoint(struct line *line)
 	enum condition condition = endpoint_condition(line->row);
 	uint64_t long_ns = condition >= CONDITION_BLOCKED ? now->running_ns : 0;
 
-	put(line, 3, "CORE", 4, "%u", now->core);
+	put(line, 3, "CORE", 4, "%u", now->core_index);
 	put_state(line, states[condition], long_ns);
 	put_flow(line, 1, "MSG", now->messages_handled, before->messages_handled);
 	put_level(line, 1, "INBOX", now->waiting_bytes);
@@ -122,7 +122,7 @@ static enum tone put_link(struct line *line)
 	const struct rpost_link_stats *before = line->row->before;
 	bool is_shm = strcmp(now->path, "shm") == 0;
 
-	put(line, 3, "CORES", 5, "%u>%u", now->core, now->peer_core);
+	put(line, 3, "CORES", 5, "%u>%u", now->core_index, now->peer_core_index);
 	put_foreign(line, 2, "PATH", 6, now->path);
 	put_flow(line, 1, "OUT-B", now->bytes_sent, before->bytes_sent);
 	put_flow(line, 1, "IN-B", now->bytes_received, before->bytes_received);

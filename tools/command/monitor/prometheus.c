@@ -138,7 +138,7 @@ static void label_endpoint(const struct rows *rows, size_t index)
 	const struct row *row = &rows->at[index];
 
 	label(",endpoint", endpoint_in(row)->name);
-	printf(",core=\"%u\"", endpoint_in(row)->core);
+	printf(",core=\"%u\"", endpoint_in(row)->core_index);
 	if ((index > 0 && compare_names(row - 1, row) == 0) ||
 	    (index + 1 < rows->count && compare_names(row, row + 1) == 0))
 		printf(",id=\"%016" PRIx64 "\"", endpoint_in(row)->id);
@@ -151,8 +151,8 @@ static void label_link(const struct rows *rows, size_t index)
 	label(",peer", link->peer_name);
 	label(",peer_address", link->peer_address);
 	label(",path", link->path);
-	printf(",core=\"%u\",peer_core=\"%u\",id=\"%016" PRIx64 "\"", link->core, link->peer_core,
-	       link->id);
+	printf(",core=\"%u\",peer_core=\"%u\",id=\"%016" PRIx64 "\"", link->core_index,
+	       link->peer_core_index, link->id);
 }
 
 static void print_parts(const struct field *fields, const struct rows *rows, labels_fn *labels)

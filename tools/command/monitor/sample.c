@@ -22,7 +22,8 @@ enum condition endpoint_condition(const struct row *row)
 {
 	const struct rpost_endpoint_stats *endpoint = row->now;
 	const struct watched *watched = row->watched;
-	const struct rpost_core_stats *core = rpost_stats_core(watched->stats, endpoint->core);
+	const struct rpost_core_stats *core =
+		rpost_stats_core(watched->stats, endpoint->core_index);
 	bool waits = endpoint->waiting_bytes > 0 || endpoint->backlog > 0;
 
 	/* Whatever ran when the signal came is not at fault. */
