@@ -146,10 +146,32 @@ static void set_ticking(void)
 	must(rpost_schedule(spawn(nodes[0], "ticker", echo, 0), &task, NULL));
 }
 
+static int hog(struct rpost_endpoint *self, const struct rpost_message *message)
+{
+	(void)message;
+	usleep(3000);
+	return tell_self(self, NULL);
+}
+
+static int chatter(struct rpost_endpoint *self, const struct rpost_message *message)
+{
+	for (uint32_t i = 0; message->type == 0 && i < 10; i++)
+		must(rpost_tell(rpost_self(self), i < 9, NULL, 0));
+	return 0;
+}
+
+/* Never slow enough to be logged, and it shares each turn with a busier endpoint. */
+static void set_hog(void)
+{
+	must(rpost_tell(spawn(open_node(name), "chatter", chatter, 0), 0, NULL, 0));
+	must(rpost_tell(spawn(nodes[0], "hog", hog, 0), 0, NULL, 0));
+}
+
 /* No call or handshake takes a name that is not UTF-8 or that has controls, but another program
  * could write one to its own board. */
 static void set_names(void)
 {
+	/* NOLINTBEGIN(misc-misleading-bidirectional): one is meant to mislead. */
 	static const char *const names[] = { "say \"hi\"",
 					     "back\\slash\\n",
 					     "%s%n",
@@ -157,6 +179,7 @@ static void set_names(void)
 					     "\xe2\x80\xaegnp.exe",
 					     "a},x=\"1",
 					     "日本語の名前はとても長いのでここで切れますよ" };
+	/* NOLINTEND(misc-misleading-bidirectional) */
 	static const char rogue[] = "bad\xff\xc3\033[2J\n\xc2\x9b!";
 	struct rpost_node *node = open_node(name);
 	struct rpost_node *peer = open_node("rogue");
@@ -226,10 +249,10 @@ int main(int argc, char *argv[])
 	static const struct {
 		const char *name;
 		void (*set)(void);
-	} scenes[] = { { "jam", set_jam },	   { "ticking", set_ticking },
-		       { "names", set_names },	   { "twins", set_twins },
-		       { "lent", set_lent },	   { "many", set_many },
-		       { "headless", set_ticking } };
+	} scenes[] = { { "jam", set_jam },	    { "ticking", set_ticking },
+		       { "names", set_names },	    { "twins", set_twins },
+		       { "lent", set_lent },	    { "many", set_many },
+		       { "headless", set_ticking }, { "hog", set_hog } };
 	sigset_t signals;
 
 	if (argc < 3)

@@ -9,11 +9,15 @@ own_name() {
 	echo "scene-$BATS_ROOT_PID-$BATS_TEST_NUMBER"
 }
 
+await_scene() {
+	await_ready "$1"
+	pid=${pids[$1]}
+}
+
 # Usage: scene SCENE [NAME [COUNT]]. The process is called SCENE. Sets $pid.
 scene() {
 	start "$1" "$build/tests/monitor/scene" "$1" "${2:-$(own_name)}" "${@:3}"
-	await_ready "$1"
-	pid=${pids[$1]}
+	await_scene "$1"
 }
 
 # Usage: holds JQ-FILTER. Of the scene's nodes now, with the first as $n and its endpoints as $e.

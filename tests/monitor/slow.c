@@ -82,27 +82,26 @@ Test(slow, the_time_between_a_lent_cores_polls_is_nobodys)
 
 Test(slow, lines_are_limited_and_every_run_is_counted)
 {
-	char name[16];
+	char name[24];
 
 	lend(RPOST_MILLISECONDS(1));
 	uint64_t start_ns = now_ns();
+	struct rpost_ref ref = { 0 };
+	unsigned runs = 0;
 
-	for (int i = 0; i < 30; i++) {
-		(void)snprintf(name, sizeof(name), "sloth-%d", i / 2);
-		struct rpost_ref ref;
-
-		if (i % 2 == 0)
-			SPAWN(name);
-		OK(rpost_connect(node, name, 0, &ref, NULL));
+	for (; runs < 30 || !logged(ANY, "more were not logged"); runs++) {
+		cr_assert_lt(now_ns() - start_ns, PATIENCE);
+		(void)snprintf(name, sizeof(name), "sloth-%u", runs / 2);
+		if (runs % 2 == 0)
+			ref = SPAWN(name, .inbox_bytes = 256);
 		OK(rpost_tell(ref, 2, NULL, 0));
 		poll_all();
 	}
 	uint64_t periods = (now_ns() - start_ns) / RPOST_SECONDS(10);
 
-	cr_assert_geq(counters_of(node).slow_runs, 30);
+	cr_assert_geq(counters_of(node).slow_runs, runs);
 	cr_assert_geq(logged(ANY, "was held"), 2);
 	cr_assert_leq(logged(ANY, "was held"), 5 + periods);
-	cr_assert(logged(ANY, "more were not logged"));
 }
 
 Test(slow, forever_logs_nothing_and_still_notes_the_longest)

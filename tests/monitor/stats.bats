@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # `ringpost stats`, on nodes in other processes.
-# shellcheck disable=SC2016 # jq expands these.
+# shellcheck disable=SC2016,SC2119 # jq expands these, and the flags of answers are optional.
 # shellcheck source=tests/monitor/scenes.bash
 source "$BATS_TEST_DIRNAME/scenes.bash"
 
@@ -16,7 +16,7 @@ first_row() {
 # promtool does not mind a series that comes twice, but a scrape does.
 scrape() {
 	ringpost stats "$@" --prometheus >metrics
-	promtool check metrics <metrics
+	promtool check metrics <./metrics
 	[[ -z $(grep -v '^#' metrics | sed 's/ [^ ]*$//' | sort | uniq -d) ]]
 }
 
@@ -62,7 +62,6 @@ has_no_controls() {
 	scrape "$pid"
 	grep -v '^#' metrics | sed -E 's/ [^ ]*$//; s/,(reason="[a-z_]*")/,\U\1/; s/="[^"A-Z]*"//g' |
 		tr '[:upper:]' '[:lower:]' >>now
-	sort -u now >"${RINGPOST_RECORD:-now.sorted}"
 	run -1 grep -vxFf now "$BATS_TEST_DIRNAME/formats-1.0.txt"
 }
 
@@ -130,13 +129,12 @@ has_no_controls() {
 }
 
 @test "looking does not wake an idle node" {
-	serve
-	pid=${pids[server]}
+	scene twins
 	eventually holds '$n.cores[0].is_asleep'
 	switches() { cat "/proc/$pid"/task/*/status | grep ctxt_switches; }
 	stays_asleep() {
 		before=$(switches)
-		for _ in 1 2 3; do holds '$e | has("echo")' || return; done
+		for _ in 1 2 3; do holds '$e | has("twin")' || return; done
 		[[ $(switches) == "$before" ]]
 	}
 	eventually stays_asleep
@@ -144,8 +142,8 @@ has_no_controls() {
 
 @test "a killed node is gone, and had no file to leave" {
 	scene ticking
-	[[ $(readlink "/proc/$pid"/fd/* | grep '^/' | grep -v -e "^$PWD/" -e '^/dev/null$' -e bats) == \
-		'/memfd:rpost-stats (deleted)' ]]
+	grep -q ' rw-s .* /memfd:rpost-stats (deleted)$' "/proc/$pid/maps"
+	run -1 grep -P ' rw-s .* /(?!memfd:)' "/proc/$pid/maps"
 	crash ticking
 	refuses 1 "no process $pid" "check the pid" stats "$pid"
 	refuses 1 "no node is named" "give no NAME" stats "$(own_name)" --json
@@ -156,10 +154,10 @@ has_no_controls() {
 	# The build may be in a folder that they cannot enter.
 	cp "$build/tools/ringpost" "$build/tests/monitor/scene" "$build"/libringpost.so.1 .
 	chmod a+rx . ./*
+	export LSAN_OPTIONS=
 	as() { LD_LIBRARY_PATH=/proc/self/cwd setpriv --reuid "$1" --regid "$1" --clear-groups "${@:2}"; }
 	start ticking --reuid 61001 --regid 61001 --clear-groups ./scene ticking "$(own_name)"
-	await_ready ticking
-	pid=${pids[ticking]}
+	await_scene ticking
 	as 61001 ./ringpost stats "$pid" | grep -q ticker
 	run -1 as 61002 ./ringpost stats "$pid"
 	[[ $output == *"another user's"* ]]

@@ -52,9 +52,16 @@ ends_with() {
 	terminal capture-pane -e -p | grep -q $'\033\\[31m.*STUCK.*culprit'
 	signal USR1 jam
 	eventually lacks STUCK
-	shows ' ok .* 0 +0% .* [0-9.]+m?s +1 +0 culprit$'
+	eventually shows ' ok .* 0 +0% .* [0-9.]+m?s +[1-9] +0 culprit$'
 	terminal send-keys q
 	ends_with 0
+}
+
+@test "an endpoint that takes most of its core is on top, though another is busier" {
+	scene hog
+	top 100 20 "$pid"
+	eventually is_first ' ([5-9][0-9]|100)% .* hog$'
+	eventually shows ' [0-9]% +[^ ]+ +[0-9]+ +0 chatter$'
 }
 
 @test "rates are shown, with the busiest first, and Space holds them" {

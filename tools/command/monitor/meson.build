@@ -11,6 +11,7 @@ monitor = declare_dependency(
     'screen.c',
     'stats.c',
     'target.c',
+    'terminal.c',
     'top.c',
   ),
   dependencies: [

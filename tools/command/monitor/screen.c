@@ -2,7 +2,6 @@
 
 #define NCURSES_WIDECHAR 1
 #include <curses.h>
-#include <locale.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
@@ -12,36 +11,6 @@
 /* What a section takes on PAGE_ALL before the endpoints have had their fill. */
 #define ROWS_USUAL 6
 #define NOTICE_LINES_MAX 3
-
-static SCREEN *terminal;
-
-bool screen_open(void)
-{
-	setlocale(LC_CTYPE, "");
-	terminal = newterm(NULL, stdout, stdin);
-	if (!terminal)
-		return false;
-	if (!tigetstr("cup")) {
-		screen_close();
-		return false;
-	}
-	cbreak();
-	noecho();
-	curs_set(0);
-	keypad(stdscr, TRUE);
-	nodelay(stdscr, TRUE);
-	if (has_colors() && start_color() == OK && use_default_colors() == OK) {
-		init_pair(TONE_WARNING, COLOR_YELLOW, -1);
-		init_pair(TONE_ALARM, COLOR_RED, -1);
-	}
-	return true;
-}
-
-void screen_close(void)
-{
-	endwin();
-	delscreen(terminal);
-}
 
 static void draw_line(int y, const char *text, attr_t attributes, short colour)
 {
