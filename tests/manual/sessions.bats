@@ -10,7 +10,9 @@ source "$BATS_TEST_DIRNAME/manual.bash"
 script_of() {
 	local language file name line
 	echo 'trap "kill \$(jobs -p) 2>/dev/null" EXIT'
-	echo "shown() { until ((\$(wc -l <'$PWD/reader.log') >= \$1)); do sleep 0.02; done; }"
+	# Warnings depend on the machine, such as on its load and whether it allows io_uring.
+	echo "screen() { grep -v '^ringpost: warning: ' '$PWD/reader.log'; }"
+	echo 'shown() { until (($(screen | wc -l) >= $1)); do sleep 0.02; done; }'
 	while read -r _ language file; do
 		name=$(sed -nE '1s,^(/\*|#) (\w+\.\w+)( \*/)?$,\2,p' "$file")
 		[[ -z $name ]] || printf 'cp %q %q\n' "$file" "$name"
@@ -23,7 +25,7 @@ script_of() {
 		done <"$file"
 	done < <(blocks_of "$1")
 	# Before the trap stops what is still running, which may then say more.
-	echo "shown $(wc -l <expected); cp '$PWD/reader.log' '$PWD/seen'"
+	echo "shown $(wc -l <expected); screen >'$PWD/seen'"
 }
 
 # Usage: follow PAGE, with a free port for its 7000.
