@@ -203,11 +203,12 @@ static bool parse_entry(char *line, struct sizes *sizes, struct rpost_error *err
 	uint64_t size;
 
 	if (field == line || !parse_frequency(field, &frequency))
-		return refuse(error,
-			      "\"%.80s\" does not end in a frequency from 0 to 1e18; write SIZE "
-			      "FREQUENCY with no other columns and no thousands separators, such as "
-			      "1024 0.25",
-			      line);
+		return refuse(
+			error,
+			"\"%.80s\" does not end in a frequency from 0 to 1e18; write SIZE "
+			"FREQUENCY with no other columns and no thousands separators, such as "
+			"1024 0.25",
+			line);
 	field[-1] = '\0';
 	line = trim(line);
 	if (strpbrk(line, ",;|"))
@@ -229,7 +230,8 @@ static bool parse_entry(char *line, struct sizes *sizes, struct rpost_error *err
 	return true;
 }
 
-static bool parse_line(char *line, char *decimal_mark, struct sizes *sizes, struct rpost_error *error)
+static bool parse_line(char *line, char *decimal_mark, struct sizes *sizes,
+		       struct rpost_error *error)
 {
 	text_plain_blanks(line);
 	drop_comment(line);

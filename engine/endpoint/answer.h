@@ -12,7 +12,8 @@ int answer_post_checked(struct dispatcher *dispatcher, uint64_t ask_id,
 			const struct answer *answer);
 
 /* The same for a reply whose bytes are borrowed. */
-int answer_post_reply(struct dispatcher *dispatcher, uint64_t ask_id, const void *data, size_t size);
+int answer_post_reply(struct dispatcher *dispatcher, uint64_t ask_id, const void *data,
+		      size_t size);
 
 /* On the core that holds the letter. Fails it if it is an ask or a flush. */
 void letter_fail(struct shard *shard, const struct letter *letter, const struct answer *failure);

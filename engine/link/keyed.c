@@ -221,7 +221,8 @@ static int answer_hello(struct peerings *peerings, const struct address *from, s
 		send(peerings, from, &refusal, sizeof(refusal));
 		return 0;
 	}
-	if (up && up->remote_id != hello->greeting.notice.from_id && !keyed_is_successor(up, hello->site, hello->greeting.node_id)) {
+	if (up && up->remote_id != hello->greeting.notice.from_id &&
+	    !keyed_is_successor(up, hello->site, hello->greeting.node_id)) {
 		peerings->options.hooks->ping(peerings, up, false);
 		return -EALREADY;
 	}

@@ -15,7 +15,10 @@ static uint32_t payload_of(uint32_t datagram_size)
 int link_open(struct link *link, const struct link_options *options)
 {
 	*link = (struct link){
-		.stream = { .acked = FIRST_OFFSET, .sent = FIRST_OFFSET, .written = FIRST_OFFSET, .clear_to = FIRST_OFFSET },
+		.stream = { .acked = FIRST_OFFSET,
+			    .sent = FIRST_OFFSET,
+			    .written = FIRST_OFFSET,
+			    .clear_to = FIRST_OFFSET },
 		.header = { .kind = PACKET_LINK,
 			    .to_core = options->remote_core,
 			    .from_core = options->local_core,

@@ -115,7 +115,8 @@ static void remove_rival_halves(struct peerings *peerings, const struct peering 
 		struct peering *half = container_of(at, struct peering, by_address);
 
 		if (half->state == PEERING_HALF_OPEN &&
-		    address_equal(&half->address, &up->address) && !keyed_is_successor(up, half->site, half->identity.id))
+		    address_equal(&half->address, &up->address) &&
+		    !keyed_is_successor(up, half->site, half->identity.id))
 			peering_remove(peerings, half, NULL);
 	}
 }

@@ -18,7 +18,8 @@ static int spawn(const char *name, struct rpost_endpoint_options options)
 	error.text[0] = '\0';
 	return rpost_spawn(rig.home->node, name, &options, NULL, &error);
 }
-#define SPAWN(name, ...) spawn(name, (struct rpost_endpoint_options){ .struct_size = 0, __VA_ARGS__ })
+#define SPAWN(name, ...) \
+	spawn(name, (struct rpost_endpoint_options){ .struct_size = 0, __VA_ARGS__ })
 
 static char *repeat(const char *part, size_t times)
 {

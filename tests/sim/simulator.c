@@ -293,7 +293,8 @@ Test(simulator, wrong_nodes_cores_and_times_are_refused)
 
 Test(simulator, counters_fill_only_the_size_that_the_caller_knows)
 {
-	struct rpost_sim_counters counters = { .struct_size = offsetof(struct rpost_sim_counters, sent) };
+	struct rpost_sim_counters counters = { .struct_size =
+						       offsetof(struct rpost_sim_counters, sent) };
 
 	rpost_sim_get_counters(sim, &counters);
 	cr_assert(counters.turns > 0 && counters.sent == 0 && world_count(sim).sent > 0);

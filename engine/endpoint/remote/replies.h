@@ -34,7 +34,11 @@ static inline bool replies_are_waiting(const struct route *route)
 
 HOT_INLINE struct frame frame_of_reply(const uint64_t *ask_id, const void *data, size_t size)
 {
-	return (struct frame){ .kind = FRAME_REPLY, .word_count = 1, .words = ask_id, .size = (uint32_t)size, .body = data };
+	return (struct frame){ .kind = FRAME_REPLY,
+			       .word_count = 1,
+			       .words = ask_id,
+			       .size = (uint32_t)size,
+			       .body = data };
 }
 
 /* These two are replies_answer() for a reply. */
