@@ -75,9 +75,10 @@ static json_t *endpoint_of(const void *part)
 	const struct rpost_endpoint_stats *endpoint = part;
 
 	return with_fields(json_pack("{so so sI sb sb sf}", "name", text_of(endpoint->name), "id",
-				     id_of(endpoint->id), "core", (json_int_t)endpoint->core_index,
-				     "is_blocking", endpoint->is_blocking, "is_halted",
-				     endpoint->is_halted, "fullness", endpoint->fullness),
+				     id_of(endpoint->id), "core_index",
+				     (json_int_t)endpoint->core_index, "is_blocking",
+				     endpoint->is_blocking, "is_halted", endpoint->is_halted,
+				     "fullness", endpoint->fullness),
 			   endpoint_fields, endpoint);
 }
 
@@ -88,8 +89,8 @@ static json_t *link_of(const void *part)
 	return with_fields(json_pack("{so so so so so sI sI}", "peer_name",
 				     text_of(link->peer_name), "peer_id", id_of(link->peer_id),
 				     "peer_address", text_of(link->peer_address), "id",
-				     id_of(link->id), "path", text_of(link->path), "core",
-				     (json_int_t)link->core_index, "peer_core",
+				     id_of(link->id), "path", text_of(link->path), "core_index",
+				     (json_int_t)link->core_index, "peer_core_index",
 				     (json_int_t)link->peer_core_index),
 			   link_fields, link);
 }
