@@ -53,6 +53,7 @@ engine_sources += files(
   'endpoint/task.c',
   'endpoint/tidy.c',
   'endpoint/token.c',
+  'endpoint/traits.c',
   'endpoint/watch.c',
   'endpoint/writable.c',
   'host.c',

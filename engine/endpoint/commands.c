@@ -10,7 +10,7 @@ static void set_paused(struct rpost_endpoint *endpoint, bool is_paused)
 		atomic_fetch_or(&mailbox->attention, ATTEND_PAUSE);
 	else
 		atomic_fetch_and(&mailbox->attention, ~(uint32_t)ATTEND_PAUSE);
-	if (endpoint->options.refuse_until_started)
+	if (endpoint->traits->refuse_until_started)
 		mailbox_set_gate(mailbox, is_paused);
 	mailbox_signal(mailbox, SIGNAL_COMMAND);
 }
@@ -21,10 +21,12 @@ void endpoint_close(struct rpost_endpoint *endpoint, int reason)
 		return;
 	if (!(endpoint->orders & ORDER_START))
 		mailbox_discard(endpoint->mailbox, reason);
-	else if (!endpoint->options.serve_while_stopping)
+	else if (!endpoint->traits->serve_while_stopping)
 		mailbox_refuse(endpoint->mailbox, reason);
 	endpoint->orders |= ORDER_CLOSE;
-	mailbox_add_arrival(endpoint->mailbox, &endpoint->close_marker);
+	endpoint->annex->close_marker =
+		(struct parcel){ .letter.kind = LETTER_CLOSE, .waits_for_channels = true };
+	mailbox_add_arrival(endpoint->mailbox, &endpoint->annex->close_marker);
 	set_paused(endpoint, false);
 }
 

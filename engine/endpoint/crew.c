@@ -137,7 +137,7 @@ static void run_call(struct rpost_endpoint *endpoint, struct parcel *parcel)
 	if (call->on_result)
 		CALL_BACK(endpoint, call->on_result(endpoint, &call->result, call->context));
 	else if (endpoint_takes_notices(endpoint))
-		CALL_BACK(endpoint, endpoint->options.on_writable(endpoint, call->result.ref));
+		CALL_BACK(endpoint, endpoint->traits->on_writable(endpoint, call->result.ref));
 	parcel_deallocate(call->copy);
 	parcel_free(parcel);
 }
@@ -167,7 +167,7 @@ static void run_letter(struct crew *crew, struct parcel *parcel)
 		parcel_free(letter.parcel);
 	crew->letters_out--;
 	if (endpoint->held && monotonic_now() >= endpoint->held->held_until_ns)
-		endpoint_expire_hold(&endpoint->hold_timer);
+		endpoint_expire_hold(endpoint);
 	else if (crew->owes_resume)
 		endpoint_resume(endpoint);
 	crew->owes_resume = false;

@@ -64,6 +64,7 @@ struct dispatcher {
 	uint32_t slots_used;
 	struct list free_slots;
 	void *names; /* tsearch() trees */
+	void *traits;
 	void *peers_by_id;
 	void *peers_by_node;
 	uint32_t endpoints_live;

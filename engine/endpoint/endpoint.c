@@ -31,13 +31,13 @@ bool endpoint_find_locked(struct dispatcher *dispatcher, const char *name, bool 
 {
 	const struct rpost_endpoint *endpoint = find_locked(dispatcher, name);
 	bool found = endpoint && !mailbox_is_ending(endpoint->mailbox) &&
-		     !(for_peer && endpoint->options.local_only);
+		     !(for_peer && endpoint->traits->local_only);
 
 	*finding = (struct finding){ .id = found ? endpoint->id : 0 };
-	if (found && endpoint->options.interface) {
-		finding->version = endpoint->options.interface->version;
+	if (found && endpoint->traits->interface) {
+		finding->version = endpoint->traits->interface->version;
 		(void)snprintf(finding->interface, sizeof(finding->interface), "%s",
-			       endpoint->options.interface->name);
+			       endpoint->traits->interface->name);
 	}
 	return found;
 }
@@ -68,7 +68,7 @@ struct rpost_endpoint *endpoint_if_public(struct dispatcher *dispatcher, uint64_
 
 	if (!endpoint)
 		return NULL;
-	bool is_public = !endpoint->options.local_only;
+	bool is_public = !endpoint->traits->local_only;
 
 	dispatcher_unlock(dispatcher);
 	return is_public ? endpoint : NULL;
@@ -81,29 +81,36 @@ void endpoint_give_up_name(struct rpost_endpoint *endpoint)
 	endpoint->is_named = false;
 }
 
-static int ignore(struct rpost_endpoint *self, const struct rpost_message *message)
+void endpoint_free(struct rpost_endpoint *endpoint)
 {
-	(void)self;
-	(void)message;
-	return 0;
+	struct shard *shard = endpoint->shard;
+
+	free((void *)endpoint->handlers_before);
+	endpoint_card_give(shard, endpoint_card_of(endpoint));
+	arena_give(shard->arena, endpoint->annex, sizeof(struct annex));
+	arena_give(shard->arena, endpoint, sizeof(*endpoint));
 }
 
 static struct rpost_endpoint *endpoint_new(const struct spawn *spawn)
 {
 	struct dispatcher *dispatcher = spawn->shard->dispatcher;
-	struct rpost_endpoint *endpoint = allocate_lines(sizeof(*endpoint));
+	struct arena *arena = spawn->shard->arena;
+	struct rpost_endpoint *endpoint = arena_take(arena, sizeof(*endpoint));
+	struct annex *annex = arena_take(arena, sizeof(*annex));
 	struct endpoint_card *card =
-		endpoint ? endpoint_card_take(spawn->shard, spawn->name) : NULL;
+		endpoint && annex ? endpoint_card_take(spawn->shard, spawn->name) : NULL;
 
 	if (!card) {
-		free(endpoint);
+		arena_give(arena, annex, sizeof(*annex));
+		arena_give(arena, endpoint, sizeof(*endpoint));
 		return NULL;
 	}
 	*endpoint = (struct rpost_endpoint){
 		.name = card->name,
 		.dispatcher = dispatcher,
 		.shard = spawn->shard,
-		.options = *spawn->options,
+		.state = spawn->options->state,
+		.annex = annex,
 		.budget = { .advance_max = ENDPOINT_ADVANCE_BYTES,
 			    .max = ENDPOINT_ADVANCE_BYTES * 3 / 2 +
 				   message_cost(dispatcher->options.message_max) },
@@ -111,12 +118,7 @@ static struct rpost_endpoint *endpoint_new(const struct spawn *spawn)
 		.orders = spawn->options->explicit_start ? 0 : ORDER_START,
 		.takes_children = true,
 		.parent = spawn->parent,
-		.close_marker = { .letter = { .kind = LETTER_CLOSE }, .waits_for_channels = true },
 	};
-	if (!endpoint->options.on_message)
-		endpoint->options.on_message = ignore;
-	endpoint->handler = endpoint->options.on_message;
-	timer_init(&endpoint->hold_timer, endpoint_expire_hold);
 	struct list *lists[] = { &endpoint->asks,	  &endpoint->waiters,
 				 &endpoint->inflows,	  &endpoint->starved,
 				 &endpoint->timers,	  &endpoint->peer_watches,
@@ -137,9 +139,9 @@ static int check_locked(struct dispatcher *dispatcher, const struct spawn *spawn
 	return find_locked(dispatcher, spawn->name) ? -EEXIST : 0;
 }
 
-static int open_mailbox(struct rpost_endpoint *endpoint)
+static int open_mailbox(struct rpost_endpoint *endpoint,
+			const struct rpost_endpoint_options *options)
 {
-	const struct rpost_endpoint_options *options = &endpoint->options;
 	struct mailbox *mailbox = mailbox_open(&(struct mailbox_options){
 		.shard = endpoint->shard,
 		.run = endpoint->crew ? crew_run : reader_run,
@@ -161,19 +163,23 @@ static int open_mailbox(struct rpost_endpoint *endpoint)
 	return 0;
 }
 
-static int register_locked(struct rpost_endpoint *endpoint)
+static int register_locked(struct rpost_endpoint *endpoint,
+			   const struct rpost_endpoint_options *options)
 {
 	struct dispatcher *dispatcher = endpoint->dispatcher;
 
+	endpoint->traits = traits_acquire(dispatcher, options);
 	endpoint->is_named =
 		tsearch((const void *)&endpoint->name, &dispatcher->names, compare_names);
-	if (!endpoint->is_named || open_mailbox(endpoint) < 0) {
+	if (!endpoint->traits || !endpoint->is_named || open_mailbox(endpoint, options) < 0) {
 		endpoint_give_up_name(endpoint);
+		traits_release(dispatcher, endpoint->traits);
 		return -ENOMEM;
 	}
+	endpoint->handler = endpoint->traits->on_message;
 	if (endpoint->parent)
 		list_append(&endpoint->parent->children, &endpoint->by_parent);
-	if (endpoint->options.on_peer)
+	if (endpoint->traits->on_peer)
 		list_append(&dispatcher->listeners, &endpoint->by_listeners);
 	dispatcher->endpoints_live++;
 	card_publish(&endpoint_card_of(endpoint)->id, endpoint->id);
@@ -217,7 +223,7 @@ int endpoint_spawn(const struct spawn *spawn, struct rpost_ref *ref, struct rpos
 	int status = check_locked(dispatcher, spawn);
 
 	if (status == 0)
-		status = register_locked(endpoint);
+		status = register_locked(endpoint, spawn->options);
 	if (status == 0) {
 		/* Before it starts, so that its callbacks may read the caller's copy. */
 		if (ref)
@@ -227,8 +233,7 @@ int endpoint_spawn(const struct spawn *spawn, struct rpost_ref *ref, struct rpos
 	dispatcher_unlock(dispatcher);
 	if (status == 0)
 		return 0;
-	endpoint_card_give(endpoint->shard, endpoint_card_of(endpoint));
-	free(endpoint);
+	endpoint_free(endpoint);
 	return explain(status, spawn->name, error);
 }
 
@@ -252,17 +257,17 @@ void rpost_preset_flink(struct rpost_endpoint_options *options)
 
 void *rpost_state(const struct rpost_endpoint *self)
 {
-	return self->options.state;
+	return self->state;
 }
 
 const void *rpost_methods(const struct rpost_endpoint *self)
 {
-	return self->options.methods;
+	return self->traits->methods;
 }
 
 const struct rpost_interface *rpost_interface_of(const struct rpost_endpoint *self)
 {
-	return self->options.interface;
+	return self->traits->interface;
 }
 
 struct rpost_ref rpost_self(const struct rpost_endpoint *self)
@@ -333,7 +338,7 @@ int rpost_set_fence(struct rpost_endpoint *self, struct rpost_fence fence)
 {
 	if (self != endpoint_current)
 		return -EPERM;
-	if (!self->options.fenced)
+	if (!self->traits->fenced)
 		return -EINVAL;
 	if (is_off_core())
 		return ON_CORE(rpost_set_fence(self, fence));

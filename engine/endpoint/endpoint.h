@@ -7,8 +7,9 @@
 #include "link/credit.h"
 #include "mailbox.h"
 #include "stats/laps.h"
+#include "traits.h"
 
-enum endpoint_phase {
+enum __attribute__((packed)) endpoint_phase {
 	ENDPOINT_NEW,
 	ENDPOINT_RUNNING,
 	ENDPOINT_RESTARTING, /* waits for its children to terminate */
@@ -23,6 +24,14 @@ enum order {
 	ORDER_FINISH = 1 << 2,
 };
 
+/* Room that is set aside for what must not fail, and that most endpoints leave untouched for most
+ * of their lives. Until it is written it is only address space (local-spawn). */
+struct annex {
+	struct parcel close_marker; /* where the close request stands in line */
+	struct timer hold_timer;    /* these two while a letter is held */
+	struct rpost_endpoint *holder;
+};
+
 struct rpost_endpoint {
 	/* All that a plain message needs. */
 	char *name; /* in its card, and the key in the dispatcher's names */
@@ -32,17 +41,18 @@ struct rpost_endpoint {
 	uint64_t id;
 	rpost_handler_fn *handler;
 	struct parcel *held;
+	void *state;
+
+	const struct traits *traits;
+	struct annex *annex;
 	bool is_stuck; /* it has left a letter in place, and is kicked when it can go on */
 	bool refuses_asks;
-	struct rpost_endpoint_options options;
-
-	enum endpoint_phase phase;
 	bool has_started;
 	bool has_reached_close;
 	bool is_in_on_stop;
 	bool has_aborted_children;
+	enum endpoint_phase phase;
 	uint32_t inflows_waiting; /* those with letters set aside until their route has room */
-	struct timer hold_timer;
 	struct list asks;
 	struct list waiters;
 	struct list inflows;
@@ -77,8 +87,9 @@ struct rpost_endpoint {
 	struct list watchers;
 	struct list awaiting; /* futures of its termination */
 	struct list cancelled_tasks;
-	struct parcel close_marker; /* where the close request stands in line */
 };
+
+static_assert(sizeof(struct rpost_endpoint) <= 7 * CACHE_LINE, "each line counts (local-spawn)");
 
 /* The endpoint whose callback this thread is in, if any. */
 extern THREAD_LOCAL struct rpost_endpoint *endpoint_current;
@@ -197,6 +208,9 @@ struct spawn {
 int endpoint_check_spawn(struct dispatcher *dispatcher, const struct spawn *spawn,
 			 struct rpost_error *error);
 int endpoint_spawn(const struct spawn *spawn, struct rpost_ref *ref, struct rpost_error *error);
+
+/* Once nothing refers to it, and it has released its traits. */
+void endpoint_free(struct rpost_endpoint *endpoint);
 
 /* Under the lock. */
 void endpoint_give_up_name(struct rpost_endpoint *endpoint);

@@ -24,7 +24,7 @@ void endpoint_settle(struct rpost_endpoint *endpoint, struct letter *letter, int
 
 int endpoint_check_fence(const struct rpost_endpoint *endpoint, struct rpost_fence fence)
 {
-	if (!endpoint->options.fenced)
+	if (!endpoint->traits->fenced)
 		return 0;
 	if (!fence_is_set(endpoint->fence))
 		return -ENOKEY;
@@ -70,7 +70,7 @@ static void notify(struct rpost_endpoint *endpoint, const struct letter *letter)
 	if (letter->kind == LETTER_NOTICE)
 		watch_notify(endpoint, letter->parcel);
 	else if (!endpoint->mailbox->discard)
-		CALL_BACK(endpoint, endpoint->options.on_peer(endpoint, letter->message.data));
+		CALL_BACK(endpoint, endpoint->traits->on_peer(endpoint, letter->message.data));
 }
 
 enum verdict endpoint_handle_carefully(struct rpost_endpoint *endpoint, struct letter *letter)
@@ -113,7 +113,7 @@ static struct parcel *take_held(struct rpost_endpoint *endpoint)
 	struct parcel *parcel = endpoint->held;
 
 	endpoint->held = NULL;
-	timer_disarm(&endpoint->shard->core.timers, &endpoint->hold_timer);
+	timer_disarm(&endpoint->shard->core.timers, &endpoint->annex->hold_timer);
 	lifecycle_review(endpoint);
 	return parcel;
 }
@@ -124,10 +124,8 @@ void endpoint_resume(struct rpost_endpoint *endpoint)
 		endpoint_put_back(endpoint, take_held(endpoint));
 }
 
-void endpoint_expire_hold(struct timer *timer)
+void endpoint_expire_hold(struct rpost_endpoint *endpoint)
 {
-	struct rpost_endpoint *endpoint = container_of(timer, struct rpost_endpoint, hold_timer);
-
 	if (crew_defer_resume(endpoint))
 		return;
 	struct parcel *parcel = take_held(endpoint);
@@ -136,10 +134,25 @@ void endpoint_expire_hold(struct timer *timer)
 	parcel_free(parcel);
 }
 
+static void expire(struct timer *timer)
+{
+	endpoint_expire_hold(container_of(timer, struct annex, hold_timer)->holder);
+}
+
+void endpoint_hold(struct rpost_endpoint *endpoint, struct parcel *parcel)
+{
+	struct annex *annex = endpoint->annex;
+
+	endpoint->held = parcel;
+	annex->holder = endpoint;
+	timer_init(&annex->hold_timer, expire);
+	timer_arm(&endpoint->shard->core.timers, &annex->hold_timer, parcel->held_until_ns);
+}
+
 void endpoint_notify_writable(struct rpost_endpoint *endpoint, struct rpost_ref ref)
 {
 	endpoint_resume(endpoint);
-	if (!endpoint->options.on_writable)
+	if (!endpoint->traits->on_writable)
 		return;
 	if (endpoint->crew) {
 		crew_notify_writable(endpoint, ref);
@@ -149,6 +162,6 @@ void endpoint_notify_writable(struct rpost_endpoint *endpoint, struct rpost_ref 
 		return;
 	endpoint_enter(endpoint);
 	endpoint_note_run(endpoint);
-	endpoint->options.on_writable(endpoint, ref);
+	endpoint->traits->on_writable(endpoint, ref);
 	endpoint_enter(NULL);
 }

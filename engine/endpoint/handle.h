@@ -35,7 +35,10 @@ int endpoint_check_fence(const struct rpost_endpoint *endpoint, struct rpost_fen
 /* Puts the held letter, if there is one, back at the head of the mailbox. */
 void endpoint_resume(struct rpost_endpoint *endpoint);
 void endpoint_put_back(struct rpost_endpoint *endpoint, struct parcel *parcel);
-void endpoint_expire_hold(struct timer *timer);
+
+/* While it holds none: keeps the parcel until its `held_until_ns`, and then buries it. */
+void endpoint_hold(struct rpost_endpoint *endpoint, struct parcel *parcel);
+void endpoint_expire_hold(struct rpost_endpoint *endpoint);
 
 static inline bool endpoint_takes_notices(const struct rpost_endpoint *endpoint)
 {

@@ -109,8 +109,8 @@ static void set_serving(struct rpost_endpoint *endpoint, bool is_serving)
 static void report_error(struct rpost_endpoint *endpoint, int failure,
 			 const struct rpost_message *message)
 {
-	if (endpoint->options.on_error)
-		CALL_BACK(endpoint, endpoint->options.on_error(endpoint, failure, message));
+	if (endpoint->traits->on_error)
+		CALL_BACK(endpoint, endpoint->traits->on_error(endpoint, failure, message));
 }
 
 static void start(struct rpost_endpoint *endpoint)
@@ -118,9 +118,9 @@ static void start(struct rpost_endpoint *endpoint)
 	int status = 0;
 
 	endpoint->phase = ENDPOINT_RUNNING;
-	if (endpoint->options.on_start)
-		CALL_BACK(endpoint, status = endpoint->options.on_start(endpoint));
-	endpoint->has_started = status >= 0 || endpoint->options.survive_failed_start;
+	if (endpoint->traits->on_start)
+		CALL_BACK(endpoint, status = endpoint->traits->on_start(endpoint));
+	endpoint->has_started = status >= 0 || endpoint->traits->survive_failed_start;
 	if (!endpoint->has_started) {
 		dispatcher_log(endpoint->dispatcher, RPOST_LOG_ERROR,
 			       "the endpoint \"%s\" ends because its on_start returned %d",
@@ -163,7 +163,7 @@ void lifecycle_fail(struct rpost_endpoint *endpoint, int failure,
 	report_error(endpoint, failure, message);
 	if (!endpoint->parent || endpoint->phase != ENDPOINT_RUNNING)
 		return;
-	const struct rpost_supervision *policy = &endpoint->parent->options.supervision;
+	const struct rpost_supervision *policy = &endpoint->parent->traits->supervision;
 	enum rpost_directive directive = policy->directive;
 
 	if (policy->decide)
@@ -219,11 +219,11 @@ static void restart(struct rpost_endpoint *endpoint)
 	endpoint->escalated = 0;
 	dispatcher_unlock(endpoint->dispatcher);
 	tasks_end_timers(endpoint);
-	endpoint->handler = endpoint->options.on_message;
+	endpoint->handler = endpoint->traits->on_message;
 	endpoint->handlers_before_count = 0;
-	if (endpoint->options.on_restart)
+	if (endpoint->traits->on_restart)
 		CALL_BACK(endpoint,
-			  endpoint->options.on_restart(endpoint, endpoint->restart_failure));
+			  endpoint->traits->on_restart(endpoint, endpoint->restart_failure));
 	start(endpoint);
 }
 
@@ -243,13 +243,13 @@ static void stop(struct rpost_endpoint *endpoint)
 	endpoint->phase = ENDPOINT_STOPPING;
 	endpoint->refuses_asks = true;
 	set_serving(endpoint, false);
-	if (!endpoint->options.serve_while_stopping) {
+	if (!endpoint->traits->serve_while_stopping) {
 		give_up_name(endpoint);
 		cancel_asks(endpoint);
 	}
 	endpoint->is_in_on_stop = true;
-	if (endpoint->has_started && endpoint->options.on_stop)
-		CALL_BACK(endpoint, status = endpoint->options.on_stop(endpoint));
+	if (endpoint->has_started && endpoint->traits->on_stop)
+		CALL_BACK(endpoint, status = endpoint->traits->on_stop(endpoint));
 	endpoint->is_in_on_stop = false;
 	dispatcher_lock(dispatcher);
 	if (status < 0 || !endpoint->is_put_off) {
@@ -281,8 +281,8 @@ static void terminate(struct rpost_endpoint *endpoint)
 	give_up_name(endpoint);
 	tasks_end_timers(endpoint);
 	cancel_asks(endpoint);
-	if (endpoint->options.on_destroy)
-		CALL_BACK(endpoint, endpoint->options.on_destroy(endpoint->options.state));
+	if (endpoint->traits->on_destroy)
+		CALL_BACK(endpoint, endpoint->traits->on_destroy(endpoint->state));
 	endpoint_enter(NULL);
 	/* While there is still a name to charge. */
 	if (shard->stopwatch.count > 0)
@@ -302,10 +302,9 @@ static void terminate(struct rpost_endpoint *endpoint)
 	if (endpoint->parent)
 		mailbox_signal(endpoint->parent->mailbox, SIGNAL_COMMAND);
 	dispatcher->endpoints_live--;
+	traits_release(dispatcher, endpoint->traits);
 	dispatcher_unlock(dispatcher);
-	free((void *)endpoint->handlers_before);
-	endpoint_card_give(shard, endpoint_card_of(endpoint));
-	free(endpoint);
+	endpoint_free(endpoint);
 	dispatcher->on_stopped(shard);
 }
 

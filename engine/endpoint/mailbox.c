@@ -79,13 +79,13 @@ void mailbox_signal(struct mailbox *mailbox, enum signal signal)
 {
 	if (!mailbox->signals)
 		list_append(&mailbox->shard->signalled, &mailbox->link);
-	mailbox->signals |= signal;
+	mailbox->signals |= (uint8_t)signal;
 	trigger_raise(&mailbox->shard->on_signal, &mailbox->shard->core);
 }
 
 static void set_refusal(struct mailbox *mailbox, int refusal)
 {
-	atomic_store(&mailbox->refusal, refusal);
+	atomic_store(&mailbox->refusal, (int16_t)refusal);
 	mpsc_refuse(&mailbox->inbox.mpsc);
 	waiters_wake(mailbox->dispatcher, ring_take_waiters(&mailbox->inbox.mpsc.ring));
 	channels_refuse(mailbox, refusal);
@@ -118,7 +118,7 @@ void mailbox_discard(struct mailbox *mailbox, int reason)
 		reason = -ESHUTDOWN;
 	mailbox_refuse(mailbox, reason);
 	if (!mailbox->discard)
-		atomic_store(&mailbox->discard, reason);
+		atomic_store(&mailbox->discard, (int16_t)reason);
 	atomic_fetch_or(&mailbox->attention, ATTEND_DISCARD);
 	mailbox_signal(mailbox, SIGNAL_RESUME);
 }

@@ -45,15 +45,13 @@ struct mailbox {
 	_Atomic(struct shard *) outbox_shard; /* `shard` for an outbox, else NULL */
 	_Atomic uint32_t inline_max;	      /* larger messages travel as parcels */
 	_Atomic uint32_t size_max;
-	_Atomic int refusal; /* what a send gets once it is closed */
-	_Atomic int discard; /* unless 0, why what is waiting becomes dead letters */
+	_Atomic int16_t refusal; /* what a send gets once it is closed */
+	_Atomic int16_t discard; /* unless 0, why what is waiting becomes dead letters */
 	_Atomic uint32_t attention;
 	/* Written under the lock, so its core and any holder of the lock may read them. */
 	uint64_t id;
 	struct rpost_endpoint *endpoint;
 	struct outbox *outbox;
-	struct alias *alias;
-	_Atomic uint64_t target_id; /* an alias's, which senders read with no lock */
 
 	/* Its core's own. `channels` changes only under the lock, so its holder may walk it. */
 	alignas(CACHE_LINE) struct list backlog;
@@ -67,11 +65,15 @@ struct mailbox {
 
 	/* Under the lock. */
 	bool in_use;
-	uint32_t signals;
+	uint8_t signals;
 	struct list link; /* on the shard's `signalled`, or on the free slots */
 	struct list new_channels;
 	struct list arrivals;
+	struct alias *alias;
+	_Atomic uint64_t target_id; /* an alias's, which senders read with no lock */
 };
+
+static_assert(sizeof(struct mailbox) == 7 * CACHE_LINE, "each line counts (local-spawn)");
 
 struct mailbox_options {
 	struct shard *shard;

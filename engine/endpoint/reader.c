@@ -57,7 +57,7 @@ OUT_OF_LINE static bool take_steps(struct rpost_endpoint *endpoint)
 	return true;
 }
 
-static inline enum verdict take(struct mailbox *mailbox, struct letter *letter)
+HOT_INLINE enum verdict take(struct mailbox *mailbox, struct letter *letter)
 {
 	return endpoint_handle(mailbox->endpoint, letter);
 }
@@ -107,7 +107,7 @@ OUT_OF_LINE static uint32_t take_tells(struct mailbox *mailbox, struct ring *rin
 	return (uint32_t)(total - first);
 }
 
-OUT_OF_LINE __attribute__((flatten)) static enum task_state read_batch(struct drain drain)
+OUT_OF_LINE static enum task_state read_batch(struct drain drain)
 {
 	struct mailbox *mailbox = drain.mailbox;
 	struct rpost_endpoint *endpoint = mailbox->endpoint;

@@ -39,7 +39,7 @@ static int deliver(const struct rpost_endpoint *sender, struct rpost_ref to, str
 		return id_is_outbox(to.id) ? outbox_send_control(to, &letter)
 					   : answer_post(((struct mailbox *)to.mailbox)->dispatcher,
 							 letter.ask_id, &(struct answer){ 0 });
-	if (sender && sender->id == to.id && sender->options.fenced && !fence_is_set(terms.fence)) {
+	if (sender && sender->id == to.id && sender->traits->fenced && !fence_is_set(terms.fence)) {
 		terms.fence = rpost_fence_of(sender);
 		letter.terms = &terms;
 	}
@@ -110,8 +110,7 @@ int rpost_tell_buffer(struct rpost_ref to, uint32_t type, void *buffer, size_t s
 					  .changes_hands = true });
 }
 
-int send_tell(struct rpost_ref to, uint32_t type, const void *data,
-				   size_t size)
+int send_tell(struct rpost_ref to, uint32_t type, const void *data, size_t size)
 {
 	return tell(to, &(struct letter){ .message = { data, size, type, false } });
 }
@@ -204,8 +203,8 @@ static int ask_for_callback(struct rpost_ref to, struct letter letter, rpost_res
 	return status;
 }
 
-int send_ask(struct rpost_ref to, uint32_t type, const void *data, size_t size,
-				  uint64_t timeout_ns, rpost_result_fn *on_result, void *context)
+int send_ask(struct rpost_ref to, uint32_t type, const void *data, size_t size, uint64_t timeout_ns,
+	     rpost_result_fn *on_result, void *context)
 {
 	return ask_for_callback(
 		to,

@@ -121,7 +121,7 @@ int rpost_hold(const struct rpost_message *message, uint64_t timeout_ns)
 
 	if (letter->is_settled)
 		return -EALREADY;
-	if (endpoint->options.threads > 1)
+	if (endpoint->traits->threads > 1)
 		return -EPERM;
 	if (!core_current)
 		return ON_CORE(rpost_hold(message, timeout_ns));
@@ -137,8 +137,7 @@ int rpost_hold(const struct rpost_message *message, uint64_t timeout_ns)
 	if (letter->terms)
 		parcel->held_until_ns = MIN(parcel->held_until_ns, letter->terms->deadline_ns);
 	letter->is_settled = true;
-	endpoint->held = parcel;
-	timer_arm(&endpoint->shard->core.timers, &endpoint->hold_timer, parcel->held_until_ns);
+	endpoint_hold(endpoint, parcel);
 	uncount_handled(endpoint);
 	return 0;
 }

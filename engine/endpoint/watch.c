@@ -178,9 +178,9 @@ void watch_notify(struct rpost_endpoint *watcher, struct parcel *notice)
 	if (!watch->watcher)
 		return;
 	tdelete(watch, &watcher->watches, compare);
-	if (watcher->options.on_terminated && !watcher->mailbox->discard)
+	if (watcher->traits->on_terminated && !watcher->mailbox->discard)
 		CALL_BACK(watcher,
-			  watcher->options.on_terminated(watcher, watch->ref, watch->reason));
+			  watcher->traits->on_terminated(watcher, watch->ref, watch->reason));
 	rpost_ref_release(watch->ref);
 }
 

@@ -20,6 +20,9 @@
 #define STEPS 4
 #define ORDER_MAX 20
 #define PIECE_BYTES_MAX ((size_t)1 << ORDER_MAX)
+/* Pieces under a page share pages only with their own size, which is how those that are never
+ * written stay off the pages of those that are. */
+#define SLAB_BYTES (64 * KIB)
 #define BLOCK_BYTES_MAX (64 * MIB)
 #define NUMA_NODES_MAX 1024
 
@@ -29,11 +32,18 @@ struct mapping {
 	size_t size;
 };
 
+/* Memory that has yet to be cut. */
+struct rest {
+	uint8_t *bytes;
+	size_t size;
+};
+
 /* The free pieces of one size. They are listed apart, since a link in each would cost it a page. */
 struct shelf {
 	void **pieces;
 	size_t count;
 	size_t cut; /* how many were ever made, which `pieces` has room for */
+	struct rest slab;
 };
 
 struct arena {
@@ -42,10 +52,7 @@ struct arena {
 	bool is_retired;
 	int numa_node;
 	struct list mappings;
-	/* What is left of the newest block. Pages are cut from its low end, and less from the high.
-	 */
-	uint8_t *low;
-	uint8_t *high;
+	struct rest block;
 	size_t block_bytes;
 	struct shelf shelves[ORDER_MAX * STEPS];
 };
@@ -116,10 +123,33 @@ static bool add_block(struct arena *arena)
 		return false;
 	/* One huge page would make many idle rings resident. */
 	(void)madvise(bytes, size, MADV_NOHUGEPAGE);
-	arena->low = bytes;
-	arena->high = bytes + size;
+	arena->block = (struct rest){ bytes, size };
 	arena->block_bytes = size;
 	return true;
+}
+
+static uint8_t *cut_from(struct rest *rest, size_t size)
+{
+	rest->bytes += size;
+	rest->size -= size;
+	return rest->bytes - size;
+}
+
+static uint8_t *cut_pages(struct arena *arena, size_t size)
+{
+	return arena->block.size >= size || add_block(arena) ? cut_from(&arena->block, size) : NULL;
+}
+
+static uint8_t *cut_small(struct arena *arena, struct rest *slab, size_t size)
+{
+	if (slab->size < size) {
+		uint8_t *bytes = cut_pages(arena, SLAB_BYTES);
+
+		if (!bytes)
+			return NULL;
+		*slab = (struct rest){ bytes, SLAB_BYTES };
+	}
+	return cut_from(slab, size);
 }
 
 static void *cut(struct arena *arena, struct shelf *shelf, size_t size)
@@ -132,13 +162,11 @@ static void *cut(struct arena *arena, struct shelf *shelf, size_t size)
 			return NULL;
 		shelf->pieces = pieces;
 	}
-	if ((size_t)(arena->high - arena->low) < size && !add_block(arena))
-		return NULL;
-	shelf->cut++;
-	if (size < page_bytes())
-		return arena->high -= size;
-	arena->low += size;
-	return arena->low - size;
+	void *piece =
+		size < page_bytes() ? cut_small(arena, &shelf->slab, size) : cut_pages(arena, size);
+
+	shelf->cut += piece != NULL;
+	return piece;
 }
 
 /* Rounds `size` up to that of the shelf's pieces. */
