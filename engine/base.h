@@ -88,10 +88,12 @@ HOT_INLINE void copy_word(uint8_t *to, const uint8_t *from)
 	memcpy(to, &word, sizeof(word));
 }
 
+#define SMALL_BYTES_MAX 64
+
 /* The sizes that most messages have, and that copy_bytes() makes no call for. */
 HOT_INLINE bool size_is_small(size_t size)
 {
-	return likely(size - 8 <= 64 - 8);
+	return likely(size - 8 <= SMALL_BYTES_MAX - 8);
 }
 
 /* As memcpy() (local-tell, dpdk-rate). `from` may be NULL when `size` is 0. */

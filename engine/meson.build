@@ -19,6 +19,7 @@ engine_sources += files(
   'endpoint/endpoint.c',
   'endpoint/future.c',
   'endpoint/handle.c',
+  'endpoint/handoff.c',
   'endpoint/letter.c',
   'endpoint/lifecycle.c',
   'endpoint/lookup.c',

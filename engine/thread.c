@@ -29,6 +29,7 @@ static void take_turns(struct node_core *core)
 	for (uint32_t idle_turns = 0; !load_relaxed(&core->is_done);) {
 		if (shard_turn(shard, now_ns)) {
 			now_ns = lap_end(shard);
+			idle_turns = 0;
 			if (!shard->core.drowsy)
 				busy_ns = now_ns;
 		} else if (shard->core.drowsy || ++idle_turns % IDLE_TURNS_PER_CLOCK == 0) {

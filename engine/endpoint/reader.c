@@ -57,7 +57,7 @@ OUT_OF_LINE static bool take_steps(struct rpost_endpoint *endpoint)
 	return true;
 }
 
-HOT_INLINE enum verdict take(struct mailbox *mailbox, struct letter *letter)
+static inline enum verdict take(struct mailbox *mailbox, struct letter *letter)
 {
 	return endpoint_handle(mailbox->endpoint, letter);
 }

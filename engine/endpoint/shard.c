@@ -29,6 +29,7 @@ int shard_open(struct dispatcher *dispatcher, struct shard **opened)
 	shard->index = dispatcher->shard_count;
 	shard->answers.task.run = answers_run;
 	shard->packets.task.run = packets_run;
+	shard->handoff.task.run = handoff_run;
 	trigger_init(&shard->on_signal, mailboxes_heed);
 	trigger_init(&shard->on_peer_change, routes_review);
 	pthread_mutex_init(&shard->turn_lock, NULL);

@@ -5,6 +5,7 @@
 #include "ask.h"
 #include "core/inbox.h"
 #include "dispatcher.h"
+#include "handoff.h"
 #include "letter.h"
 #include "remote/network.h"
 #include "stats/stopwatch.h"
@@ -36,6 +37,7 @@ struct shard {
 
 	alignas(CACHE_LINE) struct stopwatch stopwatch;
 	alignas(CACHE_LINE) struct asks asks;
+	struct handoff handoff;
 	struct network network;
 	struct parcel_cache parcels;
 	struct tidy tidy;

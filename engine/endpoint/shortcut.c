@@ -84,6 +84,18 @@ OUT_OF_LINE static int tell_outbox(struct rpost_ref to, uint32_t type, const voi
 		       : tell_any(to, type, data, size);
 }
 
+/* The ref is of the sender's node. Only on its own core can the mailbox not change meanwhile. */
+HOT_INLINE bool may_hand_off(const struct rpost_endpoint *sender, struct rpost_ref to)
+{
+	const struct mailbox *mailbox = to.mailbox;
+
+	return id_core(to.id) == id_core(sender->id) && id_is_endpoint(to.id) &&
+	       !sender->shard->handoff.to &&
+	       mpsc_is_open_and_idle(&mailbox->inbox.mpsc, id_generation(to.id)) &&
+	       !load_relaxed(&mailbox->attention) && to.id != sender->id &&
+	       !mailbox->endpoint->held;
+}
+
 int rpost_tell(struct rpost_ref to, uint32_t type, const void *data, size_t size)
 {
 	const struct rpost_endpoint *sender = endpoint_current;
@@ -97,9 +109,10 @@ int rpost_tell(struct rpost_ref to, uint32_t type, const void *data, size_t size
 		return tell_outbox(to, type, data, size, sender->id);
 	if (!is_plain(to))
 		return send_tell(to, type, data, size);
-	return sender && likely(sender->dispatcher == mailbox->dispatcher)
-		       ? tell_inbox_from(to, type, data, size, sender->id)
-		       : tell_inbox_from_thread(to, type, data, size);
+	if (!sender || unlikely(sender->dispatcher != mailbox->dispatcher))
+		return tell_inbox_from_thread(to, type, data, size);
+	return may_hand_off(sender, to) ? handoff_tell(to.mailbox, type, data, size)
+					: tell_inbox_from(to, type, data, size, sender->id);
 }
 
 /* From here on `ask` is the core's next slot: still free, but with the callback and the timeout. */

@@ -132,6 +132,13 @@ static inline bool mpsc_is_open(const struct mpsc *mpsc, uint64_t generation)
 	return claim_is_open(atomic_load(&mpsc->claim), generation);
 }
 
+/* Open in this generation, and its reader is not scheduled, which leaves nothing claimed. */
+static inline bool mpsc_is_open_and_idle(const struct mpsc *mpsc, uint64_t generation)
+{
+	return (atomic_load(&mpsc->claim) & (GENERATION_MAX | CLAIM_CLOSED | CLAIM_SCHEDULED)) ==
+	       generation;
+}
+
 static inline bool mpsc_has_room(const struct mpsc *mpsc, uint32_t size)
 {
 	/* In this order, so that `released` cannot be ahead of the position. */

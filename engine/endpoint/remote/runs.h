@@ -12,7 +12,7 @@ uint32_t run_take(struct route *route, struct chunk chunk);
 /* Whether a message can be handled straight from the chunk, with nothing overtaken. */
 HOT_INLINE bool endpoint_is_ready(const struct rpost_endpoint *endpoint)
 {
-	return endpoint && !endpoint->held &&
+	return endpoint && !endpoint->held && endpoint->shard->handoff.to != endpoint->mailbox &&
 	       !(load_relaxed(&endpoint->mailbox->attention) & ~(uint32_t)ATTEND_FENCE) &&
 	       list_is_empty(&endpoint->mailbox->backlog) &&
 	       mpsc_is_open_and_drained(&endpoint->mailbox->inbox.mpsc,
