@@ -1,15 +1,49 @@
 #include "gcm.h"
 
+#include <fcntl.h>
 #include <gcrypt.h>
 #include <pthread.h>
+#include <unistd.h>
 
-static bool is_started;
+static atomic_bool is_usable;
+
+/* libgcrypt's start reads this file, and aborts if that fails for any but these two reasons. */
+static bool can_start(void)
+{
+	int fd = open("/proc/sys/crypto/fips_enabled", O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return errno == ENOENT || errno == EACCES;
+	close(fd);
+	return true;
+}
+
+/* The first key of a process sets off a self-test, which allocates and is not guarded by a lock. */
+static bool passes_self_test(void)
+{
+	static const uint8_t key[KEY_BYTES];
+	gcry_cipher_hd_t handle;
+
+	if (gcry_cipher_open(&handle, GCRY_CIPHER_AES256, GCRY_CIPHER_MODE_GCM, 0))
+		return false;
+	bool has_passed = !gcry_cipher_setkey(handle, key, sizeof(key));
+
+	gcry_cipher_close(handle);
+	return has_passed;
+}
 
 /* The rest of libgcrypt's set-up is about its secure memory and random numbers. Neither is used
- * here, so that is left to an application that does use them. */
-static void start(void)
+ * here, so that is left to an application that does use them. In FIPS mode each call takes a lock
+ * of the whole process, and 1.10.1 will not encrypt under a nonce that it is given. */
+void gcm_start(void)
 {
-	is_started = gcry_check_version(NULL);
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+	pthread_mutex_lock(&lock);
+	if (!is_usable)
+		is_usable = can_start() && gcry_check_version(NULL) && !gcry_fips_mode_active() &&
+			    passes_self_test();
+	pthread_mutex_unlock(&lock);
 }
 
 static gcry_cipher_hd_t handle_of(struct gcm *gcm)
@@ -19,11 +53,9 @@ static gcry_cipher_hd_t handle_of(struct gcm *gcm)
 
 struct gcm *gcm_open(void)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	gcry_cipher_hd_t handle;
 
-	pthread_once(&once, start);
-	if (!is_started || gcry_cipher_open(&handle, GCRY_CIPHER_AES256, GCRY_CIPHER_MODE_GCM, 0))
+	if (!is_usable || gcry_cipher_open(&handle, GCRY_CIPHER_AES256, GCRY_CIPHER_MODE_GCM, 0))
 		return NULL;
 	return (struct gcm *)handle;
 }

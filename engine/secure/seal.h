@@ -42,8 +42,8 @@ struct seal {
 void seal_open(struct seal *seal, const struct session *session, uint8_t local_core,
 	       uint8_t remote_core, uint64_t first_number);
 
-/* For a seal that will see many packets. It works without this, and also if this finds no
- * memory. */
+/* For a seal that will see many packets. It works without this, and also if gcm_open()
+ * fails. */
 void seal_speed_up(struct seal *seal);
 
 /* Wipes it. */

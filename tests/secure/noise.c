@@ -31,6 +31,8 @@ static void check_gcm(const uint8_t key[KEY_BYTES], uint64_t nonce, const struct
 		      const struct bytes *expected)
 {
 	const struct clear nothing = { "", 0 };
+
+	gcm_start();
 	struct gcm *gcm = gcm_open();
 	uint8_t bytes[256];
 

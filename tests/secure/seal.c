@@ -21,6 +21,7 @@ static struct seal open_end(bool is_left, uint8_t local_core, uint8_t remote_cor
 									    : CIPHER_CHACHA };
 	struct seal seal;
 
+	gcm_start();
 	seal_open(&seal, &session, local_core, remote_core, FIRST_NUMBER);
 	return seal;
 }

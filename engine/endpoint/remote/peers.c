@@ -217,6 +217,8 @@ void peers_open(struct dispatcher *dispatcher, const uint8_t seed[SEED_BYTES], b
 	if (dispatcher->keyring.count > 0) {
 		options.copy_keys = copy_keys;
 		options.ciphers = ciphers_available();
+		if (options.ciphers & CIPHER_AES)
+			gcm_start();
 		options.epoch_bits = EPOCH_BITS_MAX;
 		options.is_simulated = dispatcher->simulation;
 		options.site = site_find(&dispatcher->identity, &dispatcher->device->bound,
