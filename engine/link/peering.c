@@ -108,15 +108,16 @@ static void remove_older_halves(struct peerings *peerings, const struct peering 
 		peering_remove(peerings, oldest, NULL);
 }
 
-/* These were welcomed while `up` was not, so nothing has checked that they may displace it. */
-static void remove_rival_halves(struct peerings *peerings, const struct peering *up)
+/* These were welcomed while `up` was not, so nothing has checked that they may displace it. A dial
+ * starts afresh at each welcome, so if `up` was one they are all older, and none is a successor. */
+static void remove_rival_halves(struct peerings *peerings, const struct peering *up, bool was_dial)
 {
 	list_for_each(at, peerings_bucket(peerings, &up->address)) {
 		struct peering *half = container_of(at, struct peering, by_address);
 
 		if (half->state == PEERING_HALF_OPEN &&
 		    address_equal(&half->address, &up->address) &&
-		    !keyed_is_successor(up, half->site, half->identity.id))
+		    (was_dial || !keyed_is_successor(up, half->site, half->identity.id)))
 			peering_remove(peerings, half, NULL);
 	}
 }
@@ -124,9 +125,10 @@ static void remove_rival_halves(struct peerings *peerings, const struct peering 
 bool peering_establish(struct peerings *peerings, struct peering *peering, uint64_t now_ns)
 {
 	struct peering *old = peering_by_address(peerings, &peering->address, PEERING_UP);
+	bool was_dial = peering->state == PEERING_DIALLING;
 
 	keyed_forget(peering);
-	if (peering->state == PEERING_HALF_OPEN)
+	if (!was_dial)
 		remove_older_halves(peerings, peering);
 	if (old)
 		peering_remove(peerings, old,
@@ -141,7 +143,7 @@ bool peering_establish(struct peerings *peerings, struct peering *peering, uint6
 	list_append(&peerings->up, &peering->by_state);
 	liveness_start(peerings, peering, now_ns);
 	if (peerings_have_key(peerings))
-		remove_rival_halves(peerings, peering);
+		remove_rival_halves(peerings, peering, was_dial);
 	/* Our own dial has nothing left to do. */
 	old = peering_by_address(peerings, &peering->address, PEERING_DIALLING);
 	if (old)

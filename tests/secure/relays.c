@@ -182,6 +182,31 @@ Test(relays, nor_a_handshake_whose_confirmation_was_held_back_until_the_peering_
 	rpost_future_release(future);
 }
 
+Test(relays, nor_the_late_confirmation_of_the_peers_predecessor)
+{
+	scene_add_pair();
+	scene.drops = hold_links;
+	struct rpost_future *future;
+
+	cr_assert_eq(rpost_lookup_future(scene.server, AT(CLIENT, "echo"), NULL, 0, SECOND, &future,
+					 NULL),
+		     0);
+	rpost_sim_run(scene.world, MILLISECOND);
+	const struct recorded confirmation = scene_find(PACKET_LINK, 0);
+
+	rpost_future_release(future);
+	cr_assert_eq(rpost_sim_restart(scene.world, &scene.server, NULL), 0);
+	echo_spawn(scene.server, "echo", 2, &scene.echo);
+	rpost_sim_run(scene.world, MILLISECOND);
+	cr_assert_eq(peerings_of(scene.client)->count, 1);
+	scene.drops = NULL;
+	scene_connect();
+	scene_inject(&confirmation);
+	rpost_sim_run(scene.world, MILLISECOND);
+	scene_expect_unharmed();
+	cr_assert_eq(counters_of(scene.client).packets_unknown, 1);
+}
+
 static void restart_elsewhere(struct rpost_node **node)
 {
 	cr_assert_eq(rpost_sim_restart(scene.world, node, NULL), 0);
