@@ -6,6 +6,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "file_limit.h"
+
 #define SEALS (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
 
 static int map(int fd, struct shm_memory **memory)
@@ -21,6 +23,8 @@ static int map(int fd, struct shm_memory **memory)
 
 int shm_writer_open(struct shm_writer *writer)
 {
+	if (!file_limit_allows(sizeof(struct shm_memory)))
+		return -EFBIG;
 	int fd = memfd_create("ringpost", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 
 	if (fd < 0)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "error.h"
+#include "file_limit.h"
 #include "module.h"
 
 #define SUFFIX ".pcap"
@@ -50,6 +51,9 @@ static int refuse(const char *path, int status, struct rpost_error *error)
 			"the capture file \"%.600s\" exists, and is never overwritten; move it, "
 			"choose another name, or name a folder to get a new file each time",
 			path);
+	if (status == -EFBIG)
+		return fail(error, status,
+			    "the capture file \"%.600s\" may hold nothing; raise ulimit -f", path);
 	return fail(error, status, "cannot write the capture file \"%.600s\" (%s); %s", path,
 		    strerrordesc_np(-status),
 		    status == -ENOSPC || status == -EDQUOT
@@ -70,7 +74,9 @@ int capture_file_open(struct capture_file *file, const char *path, uint64_t size
 	file->fd = create(file->path, path);
 	if (file->fd < 0)
 		return refuse(path, file->fd, error);
-	int status = file->calls->open(file->fd, &file->dumper);
+	int status = file_limit_allows(DUMPER_FILE_HEAD)
+			     ? file->calls->open(file->fd, &file->dumper)
+			     : -EFBIG;
 
 	if (status < 0) {
 		capture_file_remove(file);
@@ -105,7 +111,8 @@ int capture_file_flush(struct capture_file *file)
 {
 	if (file->added.packets == file->whole.packets)
 		return 0;
-	int status = file->calls->flush(file->dumper);
+	int status =
+		file_limit_allows(file->added.bytes) ? file->calls->flush(file->dumper) : -EFBIG;
 
 	if (status == 0) {
 		file->whole = file->added;

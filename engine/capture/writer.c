@@ -67,8 +67,10 @@ static void end_early(struct capture *capture, int status)
 		say(capture, RPOST_LOG_ERROR,
 		    "the capture has ended, since %.600s cannot be written (%s); it keeps its "
 		    "first "
-		    "%" PRIu64 " packets. Make room, or capture to another disk",
-		    file->path, strerrordesc_np(-status), file->whole.packets);
+		    "%" PRIu64 " packets. %s",
+		    file->path, strerrordesc_np(-status), file->whole.packets,
+		    status == -EFBIG ? "Raise ulimit -f, or capture to another disk"
+				     : "Make room, or capture to another disk");
 }
 
 static int add(struct capture *capture, const struct capture_record *record)

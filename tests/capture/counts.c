@@ -1,7 +1,10 @@
 /* A capture's counters against the node's own and against the file. */
 #include <criterion/criterion.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "ringpost.h"
@@ -138,4 +141,48 @@ Test(capture, counts_every_datagram_beyond_its_limit)
 	cr_assert_eq(packets_in_file(), counters.packets_captured);
 	cr_assert_geq(counters.packets_captured, 40);
 	cr_assert_geq(counters.packets_uncaptured, 90);
+}
+
+/* Returns the old limit. */
+static rlim_t limit_files(rlim_t size)
+{
+	struct rlimit usual;
+
+	cr_assert_eq(getrlimit(RLIMIT_FSIZE, &usual), 0);
+	cr_assert_eq(setrlimit(RLIMIT_FSIZE, &(struct rlimit){ size, usual.rlim_max }), 0);
+	return usual.rlim_cur;
+}
+
+/* The goodbye is the last packet, and the closing thread is left to write it. */
+Test(capture, ends_without_a_signal_when_its_last_packets_pass_the_file_size_limit)
+{
+	struct rpost_counters counters = RPOST_COUNTERS_INIT;
+
+	open_nodes("socket", 0);
+	ask(add_echo(1));
+	do {
+		usleep(50000);
+		rpost_node_counters(server, &counters);
+	} while (counters.packets_captured != counters.packets_sent + counters.packets_received);
+	rlim_t usual = limit_files(1000);
+
+	rpost_node_close(server);
+	limit_files(usual);
+	rpost_node_close(client);
+	cr_assert_eq(packets_in_file(), counters.packets_captured);
+}
+
+Test(capture, is_refused_without_a_signal_when_the_file_size_limit_is_zero)
+{
+	struct rpost_node_options options = RPOST_NODE_OPTIONS_INIT;
+	struct rpost_error error;
+	rlim_t usual = limit_files(0);
+
+	options.capture = path;
+	int status = rpost_node_open(&options, &server, &error);
+
+	limit_files(usual);
+	cr_assert_eq(status, -EFBIG);
+	cr_assert_not_null(strstr(error.text, "ulimit -f"), "%s", error.text);
+	cr_assert_neq(access(path, F_OK), 0);
 }

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -213,4 +214,16 @@ Test(ring, wakes_its_reader_through_nothing_that_could_block_or_raise_sigpipe)
 	cr_assert_eq(pipe2(ends, O_NONBLOCK), 0);
 	cr_assert_not(shm_is_waker(ends[1]));
 	cr_assert_not(shm_is_waker(ring_fd));
+}
+
+Test(limits, a_ring_beyond_the_file_size_limit_is_refused_without_a_signal)
+{
+	struct rlimit usual;
+
+	cr_assert_eq(getrlimit(RLIMIT_FSIZE, &usual), 0);
+	cr_assert_eq(setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 4096, usual.rlim_max }), 0);
+	int status = shm_writer_open(&writer);
+
+	cr_assert_eq(setrlimit(RLIMIT_FSIZE, &usual), 0);
+	cr_assert_eq(status, -EFBIG);
 }
