@@ -1,9 +1,11 @@
 #include "board.h"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "file_limit.h"
+#include "view.h"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
@@ -18,24 +20,14 @@
 #define UNWATCH(bytes, size) ((void)0)
 #endif
 
-#define RACK_BLOCK_BYTES 4096U
-
 struct free_card {
 	_Atomic uint64_t id;
 	void *next;
 };
 
-/* Growing a file beyond this limit raises a signal that ends the process. */
-static bool may_grow_to(uint64_t size)
-{
-	struct rlimit limit;
-
-	return getrlimit(RLIMIT_FSIZE, &limit) == 0 && size <= limit.rlim_cur;
-}
-
 static int open_file(void)
 {
-	if (!may_grow_to(SEGMENT_BYTES))
+	if (!file_limit_allows(SEGMENT_BYTES))
 		return -EFBIG;
 	int fd = memfd_create(BOARD_FILE_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
 
@@ -69,7 +61,7 @@ static struct segment *map_shared(const struct board *board)
 static bool add_segment(struct board *board)
 {
 	if (board->fd >= 0 && board->card &&
-	    !may_grow_to((board->segment_count + UINT64_C(1)) * SEGMENT_BYTES))
+	    !file_limit_allows((board->segment_count + UINT64_C(1)) * SEGMENT_BYTES))
 		board->card->is_partial = true;
 	bool is_shared = board->fd >= 0 && !(board->card && board->card->is_partial);
 	struct segment *segment = is_shared ? map_shared(board) : allocate_pages(SEGMENT_BYTES);
@@ -93,7 +85,8 @@ static void *add_block(struct board *board, enum card_kind kind, uint32_t card_s
 	uint32_t size =
 		(uint32_t)sizeof(struct block) + roundup(card_size * card_count, CACHE_LINE);
 
-	assert(size <= SEGMENT_BYTES - sizeof(struct segment));
+	assert(size <=
+	       (kind == CARD_MAILBOX ? SEGMENT_BYTES - sizeof(struct segment) : BLOCK_BYTES_MAX));
 	if (size > SEGMENT_BYTES - board->used && !add_segment(board))
 		return NULL;
 	struct block *block = (struct block *)(void *)((uint8_t *)board->last + board->used);
@@ -144,7 +137,7 @@ void *board_add(struct board *board, enum card_kind kind, uint32_t card_size, ui
 static void *take_unused(struct board *board, struct rack *rack, enum card_kind kind, uint32_t size)
 {
 	if (rack->unused == rack->end) {
-		uint32_t card_count = (RACK_BLOCK_BYTES - (uint32_t)sizeof(struct block)) / size;
+		uint32_t card_count = (BLOCK_BYTES_MAX - (uint32_t)sizeof(struct block)) / size;
 		uint8_t *cards = add_block(board, kind, size, card_count, 0);
 
 		if (!cards)

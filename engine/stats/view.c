@@ -1,5 +1,13 @@
 #include "view.h"
 
+/* Readers of version 1 look here. `struct counters` is followed by other fields, so a new counter
+ * or drop reason goes at the end of its card instead. */
+static_assert(BOARD_VERSION == 1 && offsetof(struct core_card, longest_run_ns) == 248 &&
+		      offsetof(struct node_card, late_replies) == 512 &&
+		      offsetof(struct endpoint_card, name) == 36 &&
+		      offsetof(struct link_card, peer_name) == 84,
+	      "moving a card's fields needs a new BOARD_VERSION");
+
 /* The one racing read. A ring's head is a plain word, so that watching costs its reader nothing,
  * and a card can be freed under the copy. An aligned word is never torn, and callers check what
  * they get, as they must for another process's board, which no sanitizer sees either. */
@@ -42,6 +50,19 @@ static bool read_block(const struct walk *walk, struct block *block)
 	       block->size % CACHE_LINE == 0 && block->card_size > 0 && block->card_size % 8 == 0;
 }
 
+/* Each card costs a reader memory, and so does each hole in the file that it looks into. This keeps
+ * both in proportion to what the file has cost its owner. */
+static bool is_plausible(const struct block *block)
+{
+	uint32_t size_min = block->kind == CARD_CORE   ? offsetof(struct core_card, has_queue)
+			    : block->kind == CARD_LINK ? offsetof(struct link_card, peer_address)
+			    : block->kind == CARD_ENDPOINT ? offsetof(struct endpoint_card, name)
+							   : 0;
+
+	return block->card_size > size_min &&
+	       (block->size <= BLOCK_BYTES_MAX || block->kind == CARD_MAILBOX);
+}
+
 bool view_next(const struct view *view, struct walk *walk, enum card_kind kind, struct cards *cards)
 {
 	struct block block;
@@ -63,7 +84,7 @@ bool view_next(const struct view *view, struct walk *walk, enum card_kind kind, 
 					 (block.size - (uint32_t)sizeof(block)) / block.card_size,
 					 block.first_slot };
 		walk->offset += block.size;
-		if (block.kind == kind && cards->count > 0)
+		if (block.kind == kind && cards->count > 0 && is_plausible(&block))
 			return true;
 	}
 	return false;

@@ -6,6 +6,9 @@
 
 #include "cards.h"
 
+/* With its head, and for any kind but mailboxes. Readers pass over a larger one. */
+#define BLOCK_BYTES_MAX 4096U
+
 struct view {
 	const struct segment *first;
 	size_t mapped_bytes; /* of another process's board, which is in one piece; else 0 */

@@ -90,3 +90,39 @@ Test(damage, garbage_is_read_without_harm)
 	}
 	cr_assert_gt(changed, ROUNDS / 10, "the damage was hardly ever seen");
 }
+
+/* How many of them are found when a block of cards with ids is put after the others. */
+static size_t count_added(enum card_kind kind, uint32_t card_size, uint32_t size)
+{
+	struct rpost_stats *before, *after;
+	uint8_t *bytes;
+	int fd;
+	uint32_t used = forge(&fd, &bytes);
+	struct block *block = (struct block *)(void *)(bytes + used);
+
+	cr_assert_eq(fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK), 0);
+	cr_assert_eq(rpost_stats_find(getpid(), NULL, &before, NULL), 0);
+	*block = (struct block){ (uint32_t)sizeof(*block) + size, kind, card_size, 0 };
+	memset(block + 1, 1, size);
+	cr_assert_eq(rpost_stats_find(getpid(), NULL, &after, NULL), 0);
+	size_t added = after->node.core_count - before->node.core_count + after->node.link_count -
+		       before->node.link_count + after->node.endpoint_count -
+		       before->node.endpoint_count;
+
+	rpost_stats_free(before);
+	rpost_stats_free(after);
+	munmap(bytes, SEGMENT_BYTES);
+	close(fd);
+	return added;
+}
+
+Test(damage, cards_too_small_and_blocks_too_large_cost_the_reader_nothing)
+{
+	const enum card_kind kinds[] = { CARD_CORE, CARD_ENDPOINT, CARD_LINK };
+
+	for (size_t i = 0; i < count_of(kinds); i++) {
+		cr_assert_eq(count_added(kinds[i], 1024, 2048), 2, "a later release's are longer");
+		cr_assert_eq(count_added(kinds[i], 8, 2048), 0);
+		cr_assert_eq(count_added(kinds[i], 1024, 64 * KIB), 0);
+	}
+}
