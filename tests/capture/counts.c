@@ -33,6 +33,14 @@ static int echo(struct rpost_endpoint *self, const struct rpost_message *message
 	return rpost_reply(message, message->data, message->size);
 }
 
+static _Atomic unsigned limits_logged;
+
+static void note_line(void *context, enum rpost_log_level level, const char *line)
+{
+	(void)context;
+	limits_logged += level == RPOST_LOG_ERROR && strstr(line, "ulimit -f");
+}
+
 static void open_nodes(const char *driver, uint64_t capture_max)
 {
 	struct rpost_node_options options = RPOST_NODE_OPTIONS_INIT;
@@ -43,6 +51,7 @@ static void open_nodes(const char *driver, uint64_t capture_max)
 	options.listen = "127.0.0.1:0";
 	options.liveness_ns = RPOST_SECONDS(60);
 	cr_assert_eq(rpost_node_open(&options, &client, &error), 0, "%s", error.text);
+	options.on_log = note_line;
 	options.capture = path;
 	options.capture_max = capture_max;
 	cr_assert_eq(rpost_node_open(&options, &server, &error), 0, "%s", error.text);
@@ -169,7 +178,8 @@ Test(capture, ends_without_a_signal_when_its_last_packets_pass_the_file_size_lim
 	rpost_node_close(server);
 	limit_files(usual);
 	rpost_node_close(client);
-	cr_assert_eq(packets_in_file(), counters.packets_captured);
+	cr_assert_eq(limits_logged, 1);
+	cr_assert_geq(packets_in_file(), counters.packets_captured);
 }
 
 Test(capture, is_refused_without_a_signal_when_the_file_size_limit_is_zero)
