@@ -2,7 +2,6 @@
 
 #include "ring/depot.h"
 #include "shard.h"
-#include "spares.h"
 
 #define CLASS_BYTES_MIN 64U
 #define CACHE_BYTES_MAX (4 * MIB)
@@ -13,6 +12,7 @@
 static_assert(CLASS_BYTES_MIN << (PARCEL_CLASSES - 1) == SPARE_BYTES_MIN, "no size falls between");
 
 static struct depot depots[PARCEL_CLASSES];
+static alignas(CACHE_LINE) struct spares large_depot;
 static pthread_once_t depots_once = PTHREAD_ONCE_INIT;
 
 static size_t class_bytes(uint32_t size_class)
@@ -56,7 +56,13 @@ void parcel_cache_open(struct parcel_cache *cache)
 		list_init(&cache->free[i]);
 }
 
-/* It empties the depots and the spares too, so that nothing is left after the last node. */
+void parcel_cache_free_large(struct parcel_cache *cache)
+{
+	spares_free(&cache->large);
+	spares_free(&large_depot);
+}
+
+/* It empties the depots too, so that nothing is left after the last node. */
 void parcel_cache_empty(struct parcel_cache *cache)
 {
 	cache->bytes = 0;
@@ -67,7 +73,7 @@ void parcel_cache_empty(struct parcel_cache *cache)
 		for (void *spare; (spare = depot_take(&depots[i]));)
 			free(spare);
 	}
-	spares_free();
+	parcel_cache_free_large(cache);
 }
 
 static struct parcel *allocate_anew(size_t size)
@@ -76,13 +82,15 @@ static struct parcel *allocate_anew(size_t size)
 	return allocate_apart(size);
 }
 
-static struct parcel *allocate_large(uint32_t size_class, size_t size)
+static struct parcel *allocate_large(struct parcel_cache *cache, uint32_t size_class, size_t size)
 {
 	if (size_class == CLASS_HUGE)
 		return allocate_anew(sizeof(struct parcel) + size);
 	uint32_t spare_class = size_class - PARCEL_CLASSES;
-	struct parcel *spare = spare_take(spare_class);
+	struct parcel *spare = cache ? spare_take(&cache->large, spare_class) : NULL;
 
+	if (!spare)
+		spare = spare_take(&large_depot, spare_class);
 	return spare ? spare
 		     : allocate_anew(sizeof(struct parcel) + spare_class_bytes(spare_class));
 }
@@ -94,7 +102,8 @@ static void free_large(struct parcel *parcel)
 
 	tidy_note(shard, sizeof(*parcel) + parcel->letter.message.size);
 	if (!shard || parcel->size_class == CLASS_HUGE ||
-	    !spare_give(parcel->size_class - PARCEL_CLASSES, parcel))
+	    !spare_give(parcel->maker == &shard->parcels ? &shard->parcels.large : &large_depot,
+			parcel->size_class - PARCEL_CLASSES, parcel))
 		free(parcel);
 }
 
@@ -103,7 +112,7 @@ static struct parcel *allocate(uint32_t size_class, size_t size)
 	struct parcel_cache *cache = own_cache();
 
 	if (size_class >= PARCEL_CLASSES)
-		return allocate_large(size_class, size);
+		return allocate_large(cache, size_class, size);
 	size = sizeof(struct parcel) + class_bytes(size_class);
 	struct list *cached = cache ? list_pop(&cache->free[size_class]) : NULL;
 

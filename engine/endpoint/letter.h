@@ -7,6 +7,7 @@
 #include "list.h"
 #include "ring/ring.h"
 #include "ringpost.h"
+#include "spares.h"
 
 struct inflow;
 struct parcel;
@@ -76,12 +77,13 @@ static inline struct parcel *parcel_around(void *bytes)
 
 #define PARCEL_CLASSES 10 /* 64 bytes to 32 KiB */
 
-/* Small parcels are used again, so that a steady state calls no malloc(). A core keeps those that
+/* Parcels are used again, so that a steady state calls no malloc(). A core keeps those that
  * it both made and freed. The others go to depots that every thread of the process draws on. */
 struct parcel_cache {
 	struct list free[PARCEL_CLASSES];
 	size_t bytes;
 	bool was_used;
+	struct spares large;
 };
 
 /* Before the first parcel. Opening a cache does it. */
@@ -89,6 +91,9 @@ void parcels_prepare(void);
 
 void parcel_cache_open(struct parcel_cache *cache);
 void parcel_cache_empty(struct parcel_cache *cache);
+
+/* Frees the large parcels that the core keeps, and those of the process. */
+void parcel_cache_free_large(struct parcel_cache *cache);
 
 /* A parcel with `letter`'s fields and room for its bytes, not yet copied. NULL without memory. */
 struct parcel *parcel_new(const struct letter *letter);

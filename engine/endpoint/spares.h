@@ -1,7 +1,7 @@
 /* Large blocks that are kept to be used again. The C library would give their pages back, and the
  * faults of fresh ones cost several times the copy that fills them (mixed-ask).
  *
- * They belong to the process, and any thread may take or give one without a lock. */
+ * Any thread may take or give one without a lock. */
 #pragma once
 
 #include "base.h"
@@ -11,15 +11,23 @@
 #define SPARE_BYTES_MAX (16 * MIB)
 /* Four to each doubling, so a block is at most a quarter larger than was asked for. */
 #define SPARE_CLASSES 36U
+#define SPARE_PLACES 32U
+
+/* Zeroed memory is an empty one. */
+struct spares {
+	_Atomic size_t kept_bytes;
+	/* A block changes owner by an exchange, so no thread reads one that it does not own. */
+	_Atomic(void *) places[SPARE_CLASSES][SPARE_PLACES];
+};
 
 /* The smallest class that holds `size`. */
 uint32_t spare_class_for(size_t size);
 size_t spare_class_bytes(uint32_t spare_class);
 
 /* NULL if there is none. */
-void *spare_take(uint32_t spare_class);
+void *spare_take(struct spares *spares, uint32_t spare_class);
 
 /* The block is from malloc(). False if there is no room, and it is still the caller's. */
-bool spare_give(uint32_t spare_class, void *block);
+bool spare_give(struct spares *spares, uint32_t spare_class, void *block);
 
-void spares_free(void);
+void spares_free(struct spares *spares);

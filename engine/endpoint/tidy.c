@@ -3,7 +3,6 @@
 #include <malloc.h>
 
 #include "shard.h"
-#include "spares.h"
 
 #define PERIOD_NS SECOND
 /* Less than this is not worth a walk of the heap. */
@@ -29,7 +28,7 @@ static void review(struct timer *timer)
 		plan(shard);
 		return;
 	}
-	spares_free();
+	parcel_cache_free_large(&shard->parcels);
 	if (!shard->parcels.was_used) {
 		tidy->churn += shard->parcels.bytes;
 		parcel_cache_empty(&shard->parcels);

@@ -177,13 +177,15 @@ static void route_close(struct route *route, int status)
 		shard->network.assembling_bytes -= route->reply_assembly->letter.message.size;
 		parcel_free(route->reply_assembly);
 	}
+	pieces_close(route);
+	/* Or what peers once needed would pile up for as long as others keep the core busy. */
+	parcel_cache_free_large(&shard->parcels);
 	free((void *)route->outboxes.members);
 	free((void *)route->inflows.members);
 	shard->network.datagram_routes -= !route->lane;
 	lane_close(route->lane);
 	sealing_close(route);
 	tidy_note(shard, sizeof(*route) + buffer_bytes(route));
-	pieces_close(route);
 	framer_close(&route->framer);
 	link_close(&route->link);
 	link_card_give(shard, route->card);

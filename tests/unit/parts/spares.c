@@ -3,6 +3,8 @@
 
 #include "endpoint/spares.h"
 
+static struct spares spares;
+
 Test(spares, each_size_gets_the_smallest_class_that_holds_it)
 {
 	size_t least = SPARE_BYTES_MIN + 1;
@@ -22,10 +24,10 @@ Test(spares, a_block_comes_back_once_and_only_for_its_class)
 {
 	static char block;
 
-	cr_assert(spare_give(3, &block));
-	cr_assert_null(spare_take(4));
-	cr_assert_eq(spare_take(3), &block);
-	cr_assert_null(spare_take(3));
+	cr_assert(spare_give(&spares, 3, &block));
+	cr_assert_null(spare_take(&spares, 4));
+	cr_assert_eq(spare_take(&spares, 3), &block);
+	cr_assert_null(spare_take(&spares, 3));
 }
 
 Test(spares, no_more_than_64_mib_are_kept_and_freeing_makes_room)
@@ -34,9 +36,9 @@ Test(spares, no_more_than_64_mib_are_kept_and_freeing_makes_room)
 		static char refused;
 
 		for (int i = 0; i < 4; i++)
-			cr_assert(spare_give(spare_class_for(16 * MIB), malloc(1)));
-		cr_assert_not(spare_give(spare_class_for(16 * MIB), &refused));
-		spares_free();
+			cr_assert(spare_give(&spares, spare_class_for(16 * MIB), malloc(1)));
+		cr_assert_not(spare_give(&spares, spare_class_for(16 * MIB), &refused));
+		spares_free(&spares);
 	}
 }
 
@@ -45,13 +47,13 @@ Test(spares, a_new_size_displaces_only_as_much_as_it_needs)
 	uint32_t old_class = spare_class_for(16 * MIB);
 
 	for (int i = 0; i < 4; i++)
-		cr_assert(spare_give(old_class, malloc(1)));
-	cr_assert(spare_give(0, malloc(1)));
+		cr_assert(spare_give(&spares, old_class, malloc(1)));
+	cr_assert(spare_give(&spares, 0, malloc(1)));
 	for (int i = 0; i < 4; i++) {
-		void *block = spare_take(old_class);
+		void *block = spare_take(&spares, old_class);
 
 		cr_assert_eq(block != NULL, i < 3);
 		free(block);
 	}
-	spares_free();
+	spares_free(&spares);
 }
