@@ -75,23 +75,30 @@ OUT_OF_LINE static uint32_t take_tells(struct mailbox *mailbox, struct ring *rin
 	const uint64_t *at = start;
 	const uint64_t others = endpoint_begin_run(endpoint);
 	uint64_t total = first;
+	uint64_t mark = record_mark(at);
+	uint64_t stride = mark_stride(mark) / 8;
 	struct letter letter;
 
-	letter_read(&letter, 0, start, sender);
-	while (at < end && likely(!letter.is_settled)) {
-		uint64_t mark = record_mark(at);
+	letter_read(&letter, mark & ~RECORD_NOT_PLAIN, at, sender);
+	while (at < end && likely(!letter.is_settled && !load_relaxed(&mailbox->attention))) {
+		uint64_t next = record_mark(at);
 
-		if (unlikely(!mark || (mark & RECORD_NOT_PLAIN) ||
-			     load_relaxed(&mailbox->attention)))
-			break;
-		letter.message =
-			(struct rpost_message){ at + 1, mark_size(mark), mark_tag(mark), false };
-		letter.sender = sender;
+		/* Most have the type and the size of the one before. */
+		if (unlikely(next != mark)) {
+			if (!next || (next & RECORD_NOT_PLAIN))
+				break;
+			mark = next;
+			stride = mark_stride(mark) / 8;
+			letter.message.size = mark_size(mark);
+			letter.message.type = mark_tag(mark);
+			letter.sender = sender;
+		}
+		letter.message.data = at + 1;
 		if (mark & RECORD_SENDER) {
 			letter.sender = at[1];
 			letter.message.data = at + 2;
 		}
-		at += mark_stride(mark) / 8;
+		at += stride;
 		store_relaxed(handled, ++total);
 		int status = endpoint->handler(endpoint, &letter.message);
 
