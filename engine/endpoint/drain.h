@@ -17,8 +17,8 @@
 /* It may keep the letter's parcel, by letter_keep(), unless it leaves the letter. */
 typedef enum verdict take_fn(struct mailbox *mailbox, struct letter *letter);
 
-/* A quicker way through plain tells, if a reader has one. The next record is one. Takes about
- * `most`, and none past the ring's `stream_end`; returns how many. */
+/* A quicker way through plain tells, if a reader has one; the next record is one. Takes about
+ * `most` letters' worth, and none past the ring's `stream_end`; returns that worth. */
 typedef uint32_t take_tells_fn(struct mailbox *mailbox, struct ring *ring, uint64_t sender,
 			       uint32_t most, bool *has_stopped);
 

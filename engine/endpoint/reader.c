@@ -4,8 +4,11 @@
 #include "handle.h"
 #include "lifecycle.h"
 
-/* A run of tells is bounded in bytes, which saves counting them against a limit too. */
-#define USUAL_TELL_WORDS 5
+/* Plain tells cost so little that the rest of a turn shows, so a batch has this many for each
+ * letter that it could have otherwise (local-tell, local-batch). */
+#define TELLS_PER_LETTER 4
+/* They are bounded in bytes, which saves counting them against a limit too. */
+#define TELL_BYTES_MAX 48U
 
 static enum verdict bury(struct mailbox *mailbox, struct letter *letter)
 {
@@ -62,48 +65,53 @@ static inline enum verdict take(struct mailbox *mailbox, struct letter *letter)
 	return endpoint_handle(mailbox->endpoint, letter);
 }
 
+/* Takes the tell at `at`, and those that follow with the same mark. Returns where they end. */
+HOT_INLINE const uint64_t *take_alike(struct rpost_endpoint *endpoint, struct letter *letter,
+				      const uint64_t *at, const uint64_t *end, const uint64_t mark,
+				      const bool has_sender)
+{
+	_Atomic uint64_t *handled = &endpoint->shard->card->counters.messages_handled;
+	const _Atomic uint32_t *attention = &endpoint->mailbox->attention;
+
+	letter->message.size = mark_size(mark);
+	letter->message.type = mark_tag(mark);
+	do {
+		if (has_sender)
+			letter->sender = at[1];
+		letter->message.data = at + 1 + has_sender;
+		at += mark_stride(mark) / 8;
+		count(handled);
+		int status = endpoint->handler(endpoint, &letter->message);
+
+		if (unlikely(status < 0))
+			endpoint_settle(endpoint, letter, status);
+	} while (likely(at < end && record_mark(at) == mark &&
+			!(letter->is_settled | load_relaxed(attention))));
+	return at;
+}
+
 /* In a stream of plain tells only the message changes from one letter to the next (local-tell). */
 OUT_OF_LINE static uint32_t take_tells(struct mailbox *mailbox, struct ring *ring, uint64_t sender,
 				       uint32_t most, bool *has_stopped)
 {
 	struct rpost_endpoint *endpoint = mailbox->endpoint;
-	_Atomic uint64_t *handled = &endpoint->shard->card->counters.messages_handled;
-	const uint64_t first = load_relaxed(handled);
 	const uint64_t *start = ring_words(ring->bytes, ring->capacity, ring->head);
-	const uint64_t *end =
-		start + MIN(ring_run_bytes(ring) / 8, (uint64_t)most * USUAL_TELL_WORDS);
+	const uint32_t unit =
+		TELLS_PER_LETTER * MIN(mark_stride(record_mark(start)), TELL_BYTES_MAX);
+	const uint64_t *end = start + MIN(ring_run_bytes(ring), (uint64_t)most * unit) / 8;
 	const uint64_t *at = start;
 	const uint64_t others = endpoint_begin_run(endpoint);
-	uint64_t total = first;
-	uint64_t mark = record_mark(at);
-	uint64_t stride = mark_stride(mark) / 8;
 	struct letter letter;
 
-	letter_read(&letter, mark & ~RECORD_NOT_PLAIN, at, sender);
-	while (at < end && likely(!letter.is_settled && !load_relaxed(&mailbox->attention))) {
-		uint64_t next = record_mark(at);
+	letter_read(&letter, 0, start, sender);
+	while (at < end && !letter.is_settled && !load_relaxed(&mailbox->attention)) {
+		uint64_t mark = record_mark(at);
 
-		/* Most have the type and the size of the one before. */
-		if (unlikely(next != mark)) {
-			if (!next || (next & RECORD_NOT_PLAIN))
-				break;
-			mark = next;
-			stride = mark_stride(mark) / 8;
-			letter.message.size = mark_size(mark);
-			letter.message.type = mark_tag(mark);
-			letter.sender = sender;
-		}
-		letter.message.data = at + 1;
-		if (mark & RECORD_SENDER) {
-			letter.sender = at[1];
-			letter.message.data = at + 2;
-		}
-		at += stride;
-		store_relaxed(handled, ++total);
-		int status = endpoint->handler(endpoint, &letter.message);
-
-		if (unlikely(status < 0))
-			endpoint_settle(endpoint, &letter, status);
+		if (!mark || (mark & RECORD_NOT_PLAIN))
+			break;
+		letter.sender = sender;
+		at = mark & RECORD_SENDER ? take_alike(endpoint, &letter, at, end, mark, true)
+					  : take_alike(endpoint, &letter, at, end, mark, false);
 	}
 	uint64_t waiters = ring_advance(ring, (uint64_t)(at - start) * 8);
 
@@ -111,7 +119,7 @@ OUT_OF_LINE static uint32_t take_tells(struct mailbox *mailbox, struct ring *rin
 		waiters_wake(mailbox->dispatcher, waiters);
 	endpoint_count_run(endpoint, others);
 	*has_stopped = endpoint->held;
-	return (uint32_t)(total - first);
+	return howmany((uint32_t)(at - start) * 8, unit);
 }
 
 OUT_OF_LINE static enum task_state read_batch(struct drain drain)

@@ -35,38 +35,47 @@ HOT_INLINE uint32_t take_messages(struct route *route, const uint64_t *start, co
 
 	endpoint_enter(endpoint);
 	do {
-		uint32_t size = size_at(at);
-		uint32_t words = 1U + are_asks + (size + 7) / 8;
+		const uint64_t head = at[0];
+		const uint32_t size = size_at(at);
+		const uint32_t words = 1U + are_asks + (size + 7) / 8;
+		const uint64_t cost = message_cost(size);
 
-		if (unlikely(size > route->reply_inline_max || words > end - at ||
-			     message_cost(size) > left || load_relaxed(attention)))
+		if (unlikely(size > route->reply_inline_max || words > end - at || cost > left ||
+			     load_relaxed(attention)))
 			break;
-		letter.message.data = at + 1 + are_asks;
+		const uint64_t *last = end - words;
+
 		letter.message.size = size;
-		letter.message.type = (uint32_t)(at[0] >> 32);
-		if (are_asks) {
-			letter.ask_id = at[1];
-			letter.is_settled = false;
-		}
-		at += words;
-		left -= message_cost(size);
-		count(handled);
-		int status = endpoint->handler(endpoint, &letter.message);
+		letter.message.type = (uint32_t)(head >> 32);
+		/* Most have the type and the size of the one before. */
+		do {
+			letter.message.data = at + 1 + are_asks;
+			if (are_asks) {
+				letter.ask_id = at[1];
+				letter.is_settled = false;
+			}
+			at += words;
+			left -= cost;
+			count(handled);
+			int status = endpoint->handler(endpoint, &letter.message);
 
-		if (unlikely(status < 0 || (are_asks && !letter.is_settled)))
-			endpoint_settle(endpoint, &letter, status);
-		if (unlikely(are_asks ? endpoint->held || route->is_choked : letter.is_settled))
-			break;
+			if (unlikely(status < 0 || (are_asks && !letter.is_settled)))
+				endpoint_settle(endpoint, &letter, status);
+			if (unlikely(are_asks ? endpoint->held || route->is_choked
+					      : letter.is_settled))
+				goto stop;
+		} while (at <= last && at[0] == head && cost <= left && !load_relaxed(attention));
 	} while (at < end && shape_at(at) == (are_asks ? SHAPE_OF_ASK : SHAPE_OF_TELL));
+stop:
 	endpoint_enter(NULL);
 	endpoint_count_run(endpoint, others);
-	uint64_t cost = credit - left;
+	uint64_t spent = credit - left;
 
-	inflow->credit.received += cost;
+	inflow->credit.received += spent;
 	/* A letter that is held keeps its credit. */
 	if (unlikely(endpoint->held))
-		cost -= message_cost(letter.message.size);
-	if (unlikely(credit_consume(&inflow->credit, cost)))
+		spent -= message_cost(letter.message.size);
+	if (unlikely(credit_consume(&inflow->credit, spent)))
 		inflow_review(inflow);
 	return (uint32_t)(at - start) * 8;
 }
