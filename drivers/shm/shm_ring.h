@@ -133,6 +133,12 @@ static inline void shm_prefetch(const struct shm_writer *writer, uint32_t size)
 		prefetch_for_write(shm_mark_at(writer->memory, writer->tail + at), 0);
 }
 
+/* Takes that first line too, for a chunk that is about to be written. */
+static inline void shm_expect_chunk(const struct shm_writer *writer)
+{
+	prefetch_for_write(shm_mark_at(writer->memory, writer->tail), 0);
+}
+
 /* How many bytes the reader says that it has yet to act on. */
 static inline uint64_t shm_bytes_waiting(const struct shm_writer *writer)
 {

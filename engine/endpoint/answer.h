@@ -7,6 +7,13 @@
 /* Any thread. `ask_id` is one of this node's. Without memory the ask is left to time out. */
 int answer_post(struct dispatcher *dispatcher, uint64_t ask_id, const struct answer *answer);
 
+/* Before a handler that will most likely answer at once. */
+HOT_INLINE void answer_expect(const struct dispatcher *dispatcher, uint64_t ask_id)
+{
+	if (!(ask_id & ASK_IS_FUTURE))
+		mpsc_expect_claim(&dispatcher->shards[ask_id_core(ask_id)]->answers.mpsc);
+}
+
 /* As answer_post(), but a reply that cannot be carried fails the ask, and that is returned. */
 int answer_post_checked(struct dispatcher *dispatcher, uint64_t ask_id,
 			const struct answer *answer);

@@ -104,13 +104,12 @@ static size_t run_in_inbox(void *target, const struct rpost_batch_item items[], 
 
 	if (claim >= CLAIM_FULL)
 		return 0;
-	uint64_t position = (uint64_t)((uint8_t *)first.words - mpsc->bytes);
+	uint64_t position = (uint64_t)((uint8_t *)first.words - load_relaxed(&mpsc->bytes));
 	uint64_t first_mark = 0;
 
 	for (size_t i = 0; i < taken; i++) {
 		const struct letter letter = letter_from(&items[i], sender);
-		const struct record record = { ring_words(mpsc->bytes, (uint32_t)mpsc->mask + 8,
-							  position),
+		const struct record record = { mpsc_words(mpsc, position),
 					       letter_record_size(&letter) };
 		uint64_t mark = letter_write(&letter, record.words);
 

@@ -153,6 +153,8 @@ OUT_OF_LINE static enum task_state read_first(struct mailbox *mailbox, uint64_t 
 	struct letter letter;
 
 	letter_read(&letter, mark & ~RECORD_UNUSUAL, words, 0);
+	if (letter.message.is_ask)
+		answer_expect(endpoint->dispatcher, letter.ask_id);
 	endpoint_enter(endpoint);
 	endpoint_run_handler(endpoint, &letter, false);
 	finish_record(mailbox, ring, mark & ~RECORD_UNUSUAL, &letter);

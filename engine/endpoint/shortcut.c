@@ -196,6 +196,8 @@ int rpost_ask(struct rpost_ref to, uint32_t type, const void *data, size_t size,
 	if (unlikely(!ask || *asks_room(&asker->shard->asks, ASK_CALLBACK) == 0 ||
 		     (!is_direct && (asker->dispatcher != mailbox->dispatcher || !is_plain(to)))))
 		return send_ask(to, type, data, size, timeout_ns, on_result, context);
+	if (!is_direct)
+		mpsc_expect_claim(&mailbox->inbox.mpsc);
 	ask->on_result = on_result;
 	ask->context = context;
 	ask->time_ns = dispatcher_timeout(asker->dispatcher, timeout_ns);

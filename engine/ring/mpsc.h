@@ -21,12 +21,12 @@
 struct mpsc {
 	alignas(CACHE_LINE) _Atomic uint64_t claim;
 	/* These two are shifted as the claim word's position is, so they compare with the whole
-	 * word. `span` is the capacity, and atomic because a stale writer may read it during a
-	 * reopen. */
+	 * word. */
 	_Atomic uint64_t released_seen;
-	_Atomic uint64_t span;
-	uint64_t mask; /* the capacity less a word */
-	uint8_t *bytes;
+	_Atomic uint64_t span; /* the capacity */
+	/* These and `span` are atomic because a stale writer may read them during a reopen. */
+	_Atomic uint64_t mask; /* the capacity less a word */
+	_Atomic(uint8_t *) bytes;
 	struct ring ring;
 };
 
@@ -55,8 +55,8 @@ static inline int mpsc_open(struct mpsc *mpsc, struct arena *arena, uint32_t cap
 
 	if (status < 0)
 		return status;
-	mpsc->bytes = mpsc->ring.bytes;
-	mpsc->mask = capacity - 8;
+	store_relaxed(&mpsc->bytes, mpsc->ring.bytes);
+	store_relaxed(&mpsc->mask, capacity - 8);
 	store_relaxed(&mpsc->span, (uint64_t)capacity << GENERATION_BITS);
 	store_relaxed(&mpsc->released_seen, mpsc->ring.head << GENERATION_BITS);
 	/* Release, paired with the acquire in mpsc_claim(): this generation's writers see its
@@ -75,6 +75,12 @@ uint64_t mpsc_trim(struct mpsc *mpsc);
 static inline bool mpsc_fits(const struct mpsc *mpsc, uint64_t end, uint64_t released)
 {
 	return end - released < load_relaxed(&mpsc->span);
+}
+
+HOT_INLINE uint64_t *mpsc_words(const struct mpsc *mpsc, uint64_t position)
+{
+	return (uint64_t *)(void *)(load_relaxed(&mpsc->bytes) +
+				    (position & load_relaxed(&mpsc->mask)));
 }
 
 /* `size`, a multiple of 8, and then enough to end on a multiple of `alignment`. */
@@ -105,11 +111,16 @@ HOT_INLINE enum claim_result mpsc_try_claim(struct mpsc *mpsc, uint64_t generati
 		    &mpsc->claim, &claim, end | CLAIM_SCHEDULED, memory_order_acquire,
 		    memory_order_relaxed)))
 		return CLAIM_FULL;
-	*record = (struct record){
-		(uint64_t *)(void *)(mpsc->bytes + (claim >> GENERATION_BITS & mpsc->mask)), stride
-	};
+	*record = (struct record){ mpsc_words(mpsc, claim >> GENERATION_BITS), stride };
 	record_prefetch_next(*record);
 	return likely(claim & CLAIM_SCHEDULED) ? CLAIM_TAKEN : CLAIM_TAKEN_FIRST;
+}
+
+/* For a writer that is about to claim: the line that the reader polls is then on its way here while
+ * the record is being made (local-ask). A stale writer prefetches some other line, in vain. */
+HOT_INLINE void mpsc_expect_claim(const struct mpsc *mpsc)
+{
+	prefetch_for_write(mpsc_words(mpsc, load_relaxed(&mpsc->claim) >> GENERATION_BITS), 0);
 }
 
 /* After an attempt has failed: whether to make another. Catches up with the reader if need be. */

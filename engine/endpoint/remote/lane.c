@@ -162,7 +162,7 @@ bool lane_send(struct route *route, uint32_t least)
 	}
 	if (lane->writer.tail == tail)
 		return false;
-	if (least > 1)
+	if (least >= EAGER_BYTES)
 		shm_prefetch(&lane->writer, least);
 	lane->full_since_ns = 0;
 	count_by(&route->shard->card->counters.shm_bytes_sent, stream->sent - first);
@@ -196,11 +196,16 @@ OUT_OF_LINE static bool take_chunks(struct lane *lane, uint64_t mark)
 	struct route *route = lane->route;
 	uint8_t *copy = route->shard->network.incoming;
 	uint64_t first = lane->reader.bytes_taken;
-	/* A look at the next mark misses the cache, and a lone ask's reply would wait for that. */
-	uint32_t chunks = lane->empty_polls > 0 ? 1 : CHUNKS_PER_TURN;
+	/* A chunk after a silence is most likely an ask or a reply that another follows at once.
+	 * That waits neither for its line, nor for a look at the next mark, nor for the end of the
+	 * turn (shm-ask). */
+	const bool is_lone = lane->empty_polls > 0;
+	uint32_t chunks = is_lone ? 1 : CHUNKS_PER_TURN;
 
 	if (unlikely(route_has_ended(route)))
 		return false;
+	if (is_lone)
+		shm_expect_chunk(&lane->writer);
 	do {
 		int size = shm_take(&lane->reader, mark, copy);
 
@@ -216,6 +221,8 @@ OUT_OF_LINE static bool take_chunks(struct lane *lane, uint64_t mark)
 		}
 	} while (--chunks > 0 && lane->reader.bytes_taken - first < BYTES_PER_TURN &&
 		 !route_has_ended(route) && (mark = shm_peek(&lane->reader)));
+	if (is_lone && route_unsent(route) > 0 && !route->is_broken)
+		lane_send(route, sizeof(uint64_t));
 	lane->empty_polls = 0;
 	route->link.reorder.received += (uint32_t)(lane->reader.bytes_taken - first);
 	route_hear(route);
