@@ -1,4 +1,3 @@
-/* Tell, ask, forward and flush: the calls that put a letter in a mailbox. Any thread. */
 #include "send.h"
 
 #include "alias.h"
@@ -7,7 +6,6 @@
 #include "handle.h"
 #include "remote/outbox.h"
 #include "remote/replies.h"
-#include "sized.h"
 #include "writable.h"
 
 /* A refusal that may pass is followed by a writable notice. */
@@ -89,7 +87,7 @@ static int tell_or_reserve(struct rpost_ref to, struct letter *letter, struct rp
 	return send(sender, to, letter, NULL, draft);
 }
 
-static int tell(struct rpost_ref to, struct letter *letter)
+int send_letter(struct rpost_ref to, struct letter *letter)
 {
 	return tell_or_reserve(to, letter, NULL);
 }
@@ -105,63 +103,14 @@ int rpost_tell_buffer(struct rpost_ref to, uint32_t type, void *buffer, size_t s
 {
 	if (!buffer_holds(buffer, size))
 		return -EINVAL;
-	return tell(to, &(struct letter){ .message = { buffer, size, type, false },
-					  .parcel = parcel_around(buffer),
-					  .changes_hands = true });
+	return send_letter(to, &(struct letter){ .message = { buffer, size, type, false },
+						 .parcel = parcel_around(buffer),
+						 .changes_hands = true });
 }
 
 int send_tell(struct rpost_ref to, uint32_t type, const void *data, size_t size)
 {
-	return tell(to, &(struct letter){ .message = { data, size, type, false } });
-}
-
-int rpost_tell_each(const struct rpost_ref to[], size_t count, uint32_t type, const void *data,
-		    size_t size, int statuses[])
-{
-	int accepted = 0;
-
-	if (count > INT_MAX)
-		return -EINVAL;
-	for (size_t i = 0; i < count; i++) {
-		int status = rpost_tell(to[i], type, data, size);
-
-		accepted += status == 0;
-		if (statuses)
-			statuses[i] = status;
-	}
-	return accepted;
-}
-
-/* One endpoint at a time, so that the lock is never held for long. */
-int send_to_all(struct dispatcher *dispatcher, uint32_t type, const void *data, size_t size,
-		size_t *missed)
-{
-	size_t refusals = 0;
-	int accepted = 0;
-
-	if (size > dispatcher->options.message_max)
-		return -EMSGSIZE;
-	for (uint32_t slot = 0; dispatcher_slot(dispatcher, slot); slot++) {
-		struct mailbox *mailbox = dispatcher_slot(dispatcher, slot);
-		struct terms terms = { .deadline_ns = NEVER };
-		struct rpost_ref to = { 0 };
-
-		dispatcher_lock(dispatcher);
-		if (mailbox->in_use && mailbox->endpoint && mailbox->endpoint->name[0]) {
-			to = mailbox_ref(mailbox);
-			terms.fence = mailbox->endpoint->fence;
-		}
-		dispatcher_unlock(dispatcher);
-		int status =
-			tell(to, &(struct letter){ .message = { data, size, type, false },
-						   .terms = to.id & ID_FENCED ? &terms : NULL });
-
-		accepted += status == 0;
-		refusals += status < 0 && status != -ENOENT && status != -ESHUTDOWN;
-	}
-	if (missed)
-		*missed = refusals;
-	return accepted;
+	return send_letter(to, &(struct letter){ .message = { data, size, type, false } });
 }
 
 static int check_asker(const struct rpost_endpoint *asker, struct rpost_ref to)
@@ -175,9 +124,8 @@ static int check_asker(const struct rpost_endpoint *asker, struct rpost_ref to)
 	return unlikely(asker->refuses_asks) ? -ESHUTDOWN : 0;
 }
 
-/* The letter needs only its message, kind, terms and timeout. */
-static int ask_for_callback(struct rpost_ref to, struct letter letter, rpost_result_fn *on_result,
-			    void *context)
+int send_for_callback(struct rpost_ref to, struct letter letter, rpost_result_fn *on_result,
+		      void *context)
 {
 	struct rpost_endpoint *asker = endpoint_current;
 
@@ -185,7 +133,7 @@ static int ask_for_callback(struct rpost_ref to, struct letter letter, rpost_res
 		return -EINVAL;
 	if (is_off_core())
 		return ASK_ON_CORE(on_result, context,
-				   ask_for_callback(to, letter, on_result, context));
+				   send_for_callback(to, letter, on_result, context));
 	int status = check_asker(asker, to);
 
 	if (status < 0)
@@ -206,13 +154,13 @@ static int ask_for_callback(struct rpost_ref to, struct letter letter, rpost_res
 int send_ask(struct rpost_ref to, uint32_t type, const void *data, size_t size, uint64_t timeout_ns,
 	     rpost_result_fn *on_result, void *context)
 {
-	return ask_for_callback(
+	return send_for_callback(
 		to,
 		(struct letter){ .message = { data, size, type, true }, .timeout_ns = timeout_ns },
 		on_result, context);
 }
 
-static int ask_for_future(struct rpost_ref to, struct letter letter, struct rpost_future **future)
+int send_for_future(struct rpost_ref to, struct letter letter, struct rpost_future **future)
 {
 	struct mailbox *mailbox = to.mailbox;
 
@@ -233,14 +181,13 @@ static int ask_for_future(struct rpost_ref to, struct letter letter, struct rpos
 int rpost_ask_future(struct rpost_ref to, uint32_t type, const void *data, size_t size,
 		     uint64_t timeout_ns, struct rpost_future **future)
 {
-	return ask_for_future(
+	return send_for_future(
 		to,
 		(struct letter){ .message = { data, size, type, true }, .timeout_ns = timeout_ns },
 		future);
 }
 
-/* An ask or a flush if there is a future, else a tell. One timeout covers all the waiting. */
-static int send_and_wait(struct rpost_ref to, struct letter letter, struct rpost_future **future)
+int send_and_wait(struct rpost_ref to, struct letter letter, struct rpost_future **future)
 {
 	uint64_t deadline_ns = 0;
 
@@ -249,7 +196,8 @@ static int send_and_wait(struct rpost_ref to, struct letter letter, struct rpost
 	if (core_current)
 		return -EDEADLK;
 	for (;;) {
-		int status = future ? ask_for_future(to, letter, future) : tell(to, &letter);
+		int status =
+			future ? send_for_future(to, letter, future) : send_letter(to, &letter);
 
 		if (status != -EAGAIN && status != -ENOTCONN)
 			return status == 0 && future ? rpost_future_wait(*future) : status;
@@ -280,59 +228,6 @@ int rpost_ask_wait(struct rpost_ref to, uint32_t type, const void *data, size_t 
 		to,
 		(struct letter){ .message = { data, size, type, true }, .timeout_ns = timeout_ns },
 		future);
-}
-
-static int send_envelope(const struct rpost_envelope *envelope, const struct dispatcher *dispatcher,
-			 const struct joined *body)
-{
-	uint64_t ttl_ns = envelope->ttl_ns == RPOST_TTL_OF_TIMEOUT
-				  ? dispatcher_timeout(dispatcher, envelope->timeout_ns)
-				  : envelope->ttl_ns;
-	const struct terms terms = { .deadline_ns = ttl_ns ? dispatcher_deadline(dispatcher, ttl_ns)
-							   : NEVER,
-				     .fence = envelope->fence };
-	struct letter letter = {
-		.message = { body->data, body->size, envelope->type,
-			     envelope->on_result || envelope->future },
-		.timeout_ns = envelope->timeout_ns,
-		.terms = terms.deadline_ns != NEVER || fence_is_set(terms.fence) ? &terms : NULL,
-		.parcel = envelope->is_buffer ? parcel_around((void *)envelope->data) : NULL,
-		.changes_hands = envelope->is_buffer,
-	};
-
-	if (envelope->wait)
-		return send_and_wait(envelope->to, letter, envelope->future);
-	if (envelope->future)
-		return ask_for_future(envelope->to, letter, envelope->future);
-	if (envelope->on_result)
-		return ask_for_callback(envelope->to, letter, envelope->on_result,
-					envelope->context);
-	return tell(envelope->to, &letter);
-}
-
-int rpost_send(const struct rpost_envelope *envelope)
-{
-	struct rpost_envelope whole;
-	struct joined body;
-
-	if (!envelope ||
-	    sized_copy(&whole, sizeof(whole), envelope, "RPOST_ENVELOPE_INIT", NULL) < 0)
-		return -EINVAL;
-	if (whole.future)
-		*whole.future = NULL;
-	if ((whole.on_result && (whole.future || whole.wait)) ||
-	    (whole.is_buffer && (whole.tail_size || !buffer_holds((void *)whole.data, whole.size))))
-		return -EINVAL;
-	if (!whole.to.mailbox)
-		return -ENOENT;
-	const struct dispatcher *dispatcher = ((struct mailbox *)whole.to.mailbox)->dispatcher;
-	int status = join_parts(&body, dispatcher->options.message_max, whole.data, whole.size,
-				whole.tail, whole.tail_size);
-
-	if (status == 0)
-		status = send_envelope(&whole, dispatcher, &body);
-	free(body.allocation);
-	return status;
 }
 
 int rpost_forward(const struct rpost_message *message, struct rpost_ref to)
@@ -371,32 +266,5 @@ int rpost_forward(const struct rpost_message *message, struct rpost_ref to)
 	if (status == 0 && relay)
 		replies_keep(self->shard, relay, letter);
 	letter->is_settled = status == 0;
-	return status;
-}
-
-/* A flush is a letter in an outbox's backlog. Anything that is accepted locally has arrived. */
-static struct letter flush_letter(uint64_t timeout_ns)
-{
-	return (struct letter){ .message.is_ask = true,
-				.timeout_ns = timeout_ns,
-				.kind = LETTER_FLUSH };
-}
-
-int rpost_flush(struct rpost_ref to, uint64_t timeout_ns, rpost_result_fn *on_result, void *context)
-{
-	return ask_for_callback(to, flush_letter(timeout_ns), on_result, context);
-}
-
-int rpost_flush_future(struct rpost_ref to, uint64_t timeout_ns, struct rpost_future **future)
-{
-	return ask_for_future(to, flush_letter(timeout_ns), future);
-}
-
-int rpost_flush_wait(struct rpost_ref to, uint64_t timeout_ns)
-{
-	struct rpost_future *future;
-	int status = send_and_wait(to, flush_letter(timeout_ns), &future);
-
-	rpost_future_release(future);
 	return status;
 }

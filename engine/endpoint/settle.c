@@ -1,7 +1,7 @@
 /* What a handler may do with its message, short of sending it on or keeping it. */
 #include "handle.h"
+#include "parts.h"
 #include "remote/replies.h"
-#include "sized.h"
 
 HOT_INLINE int reply(struct letter *letter, const void *data, size_t size)
 {

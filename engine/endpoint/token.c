@@ -2,8 +2,8 @@
 
 #include "answer.h"
 #include "handle.h"
+#include "parts.h"
 #include "remote/replies.h"
-#include "sized.h"
 
 struct token_slot {
 	_Atomic uint64_t generation;

@@ -173,7 +173,7 @@ static bool write_letter(struct outbox *outbox, struct letter *letter, uint64_t 
 }
 
 /* An answer comes back to this core, so another thread's ask needs a relay here. */
-static enum verdict send_letter(struct outbox *outbox, struct letter *letter)
+static enum verdict put_letter(struct outbox *outbox, struct letter *letter)
 {
 	struct asks *asks = &outbox->shard->asks;
 	bool is_foreign = (letter->ask_id & ASK_IS_FUTURE) ||
@@ -236,7 +236,7 @@ static enum verdict send_with_credit(struct outbox *outbox, struct letter *lette
 		return wait_for_credit(outbox, cost, letter->message.is_ask);
 	if (!has_quota(outbox))
 		return outbox_stall(outbox, STALL_ROUTE);
-	enum verdict verdict = send_letter(outbox, letter);
+	enum verdict verdict = put_letter(outbox, letter);
 
 	if (verdict != VERDICT_LEFT)
 		outbox->spent += cost;

@@ -130,6 +130,17 @@ static inline bool route_has_ended(const struct route *route)
 bool route_flush(struct route *route);
 void route_ping(struct route *route);
 
+/* Builds the link's next packet. False if the device is full. */
+bool route_send_packet(struct route *route);
+
+static inline bool route_has_large_buffers(const struct route *route)
+{
+	return link_has_large_buffers(&route->link) || route->framer.buffer;
+}
+
+/* They are freed once they have been idle for a while. */
+void route_plan_trim(struct route *route);
+
 /* Its stream cannot go on, so the peering must end; see peer_break(). Returns false. */
 bool route_break(struct route *route, const char *cause);
 
