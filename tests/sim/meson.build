@@ -7,7 +7,7 @@ test(
   'nodes',
   executable(
     'test-nodes',
-    files('by_name.c', 'credit.c', 'expiry.c', 'limits.c', 'packed.c', 'peer_events.c', 'peers.c', 'simulator.c', 'watch.c', 'watch_scene.c'),
+    files('by_name.c', 'credit.c', 'direct.c', 'expiry.c', 'handoff.c', 'limits.c', 'packed.c', 'peer_events.c', 'peers.c', 'simulator.c', 'traits.c', 'watch.c', 'watch_scene.c'),
     dependencies: sim_world,
   ),
   suite: 'sim',

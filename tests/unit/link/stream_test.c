@@ -100,3 +100,62 @@ Test(stream, reads_its_ring_alone_once_every_loan_has_ended)
 	check_read(stream.acked, LOAN_BYTES_MIN);
 	cr_assert_null(stream.loans);
 }
+
+static void append(uint32_t size)
+{
+	const uint8_t *bytes = source_at(stream.written);
+	uint8_t *space = stream_append(&stream, size);
+
+	if (space + size > stream.bytes + stream.capacity)
+		cr_assert_fail("%u bytes ran past the ring's end", size);
+	memcpy(space, bytes, size);
+}
+
+Test(stream, appends_in_a_clear_stretch_neither_wrap_nor_reach_what_is_unacknowledged)
+{
+	uint32_t appends = 0;
+	uint32_t cut_short = 0;
+
+	for (int round = 0; round < 4000; round++) {
+		uint32_t wanted = words_below(1500);
+
+		write_run(words_below(256), false);
+		uint32_t start = stream.written;
+
+		stream_clear_way(&stream, wanted);
+		cut_short += !stream_is_clear(&stream, wanted);
+		/* The ring may grow under a stretch, for a frame that is then not written. */
+		if (round % 1000 == 999)
+			cr_assert_not_null(stream_reserve(&stream, stream.capacity));
+		for (uint32_t size; stream_is_clear(&stream, size = 8 + words_below(128));
+		     appends++)
+			append(size);
+		cr_assert_leq(stream.written - start, wanted);
+		check_read(stream.acked, stream.written - stream.acked);
+		acknowledge(stream.written - stream.acked -
+			    words_below(MIN(stream.written - stream.acked, 800)));
+	}
+	cr_assert_gt(appends, 10000);
+	cr_assert_gt(cut_short, 100);
+}
+
+static void open_stretch(void)
+{
+	write_run(8, false);
+	stream_clear_way(&stream, 64);
+	cr_assert(stream_is_clear(&stream, 64));
+}
+
+Test(stream, a_clear_stretch_ends_with_a_commit_a_hold_or_the_buffer)
+{
+	open_stretch();
+	write_run(128, false);
+	cr_assert_not(stream_is_clear(&stream, 8));
+	open_stretch();
+	stream_hold(&stream, true);
+	cr_assert_not(stream_is_clear(&stream, 8));
+	stream_hold(&stream, false);
+	open_stretch();
+	stream_free(&stream);
+	cr_assert_not(stream_is_clear(&stream, 8));
+}
