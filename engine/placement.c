@@ -130,6 +130,8 @@ static int add_core_by(start_fn *start, struct rpost_node *node, enum role role,
 	core->role = role;
 	core->cpu = cpu;
 	core->spins = should_spin(core);
+	if (role == ROLE_CREWS)
+		handoff_forbid(&core->shard->handoff);
 	show_place(core);
 	move_memory(core);
 	closing_prepare(core);

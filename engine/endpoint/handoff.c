@@ -51,3 +51,11 @@ enum task_state handoff_run(struct task *task)
 	endpoint_enter(NULL);
 	return TASK_DONE;
 }
+
+/* It is taken for good, which spares every other sender a test. */
+void handoff_forbid(struct handoff *handoff)
+{
+	static struct mailbox nobody;
+
+	handoff->to = &nobody;
+}

@@ -29,3 +29,7 @@ enum task_state handoff_run(struct task *task);
 
 /* In a callback on the core, whose hand-off is free. The size is small. Returns 0. */
 int handoff_tell(struct mailbox *to, uint32_t type, const void *data, size_t size);
+
+/* For the core of blocking endpoints, before it runs. Their callbacks run beside it, where a
+ * mailbox can pass to another endpoint while it is being looked at. */
+void handoff_forbid(struct handoff *handoff);
