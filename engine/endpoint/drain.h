@@ -10,8 +10,8 @@
 
 /* A reader on a writer's heels takes each line away while it is still being filled, which costs
  * most of the throughput. So it takes a stream of tells only as far as that had got when it looked,
- * and then stands back for this long (local-tell, local-mpsc). A lone message or an ask causes no
- * rest. */
+ * and then stands back for this long (local-tell, local-mpsc). A lone message causes no rest, nor
+ * does an urgent one. */
 #define DRAIN_REST_NS (2 * MICROSECOND)
 
 /* It may keep the letter's parcel, by letter_keep(), unless it leaves the letter. */
@@ -27,8 +27,14 @@ struct drain {
 	uint32_t taken;
 	bool has_stopped;
 	bool has_more;
-	bool saw_ask;
+	bool saw_urgent;
 };
+
+/* An ask; or what an endpoint tells itself, which is how it polls or works in steps. */
+HOT_INLINE bool letter_is_urgent(const struct letter *letter, const struct mailbox *mailbox)
+{
+	return letter->message.is_ask || letter->sender == mailbox->id;
+}
 
 static inline enum verdict take_from_backlog(struct mailbox *mailbox, struct parcel *parcel,
 					     take_fn *take)
@@ -104,7 +110,7 @@ HOT_INLINE void drain_ring(struct drain *drain, struct ring *ring, uint64_t send
 				continue;
 			}
 			letter_read(&letter, mark, words, sender);
-			drain->saw_ask |= letter.message.is_ask;
+			drain->saw_urgent |= letter_is_urgent(&letter, mailbox);
 			verdict = unlikely(mark & RECORD_VOID) ? VERDICT_TAKEN
 							       : take(mailbox, &letter);
 			if (likely(verdict != VERDICT_LEFT))
@@ -155,7 +161,7 @@ HOT_INLINE uint32_t drain_sources(struct drain drain, take_fn *take, take_tells_
 		}
 		source = source->next;
 	} while (source != mailbox->next_source);
-	if (drain.taken >= 2 && !drain.has_more && !drain.saw_ask &&
+	if (drain.taken >= 2 && !drain.has_more && !drain.saw_urgent &&
 	    (mailbox->inbox.task.from_afar || !list_is_empty(&mailbox->channels)))
 		mailbox->rest_until_ns = core->now_ns + DRAIN_REST_NS;
 	return drain.taken;

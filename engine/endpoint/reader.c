@@ -162,8 +162,8 @@ OUT_OF_LINE static enum task_state read_first(struct mailbox *mailbox, uint64_t 
 	if (unlikely(!has_only_inbox(mailbox)))
 		return reader_rest(endpoint, true);
 	if (ring_peek(ring, &words))
-		return read_batch(
-			(struct drain){ mailbox, .taken = 1, .saw_ask = mark & RECORD_ASK });
+		return read_batch((struct drain){
+			mailbox, .taken = 1, .saw_urgent = letter_is_urgent(&letter, mailbox) });
 	return inbox_rest(&mailbox->inbox, &mailbox->shard->core, true);
 }
 
