@@ -17,25 +17,29 @@ costs() {
 }
 
 @test "a tell through the inbox" {
-	costs tell 171
+	costs tell 137
 }
 
 @test "a tell through a channel" {
-	costs channel-tell 96
+	costs channel-tell 77
+}
+
+@test "a lone tell within a core, and one back" {
+	costs hop 635
 }
 
 @test "a lone ask within a core, with its reply" {
-	costs ask 1039
+	costs ask 827
 }
 
 @test "a tell in a stream to another node" {
-	costs remote-tell 224
+	costs remote-tell 167
 }
 
 @test "an ask in a stream to another node, with its reply" {
-	costs remote-ask 673
+	costs remote-ask 453
 }
 
 @test "a packet that carries one ask or reply, built and received" {
-	costs packet 1107
+	costs packet 1151
 }

@@ -66,7 +66,7 @@ static int serve(struct rpost_endpoint *self, const struct rpost_message *messag
 	(void)self;
 	if (message->is_ask)
 		return rpost_reply(message, message->data, message->size);
-	return ++done == sent ? rpost_tell(client, 0, NULL, 0) : 0;
+	return ++done == sent ? rpost_tell(client, 0, &done, sizeof(done)) : 0;
 }
 
 static bool has_reached_goal(void *context)
