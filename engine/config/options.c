@@ -121,7 +121,7 @@ static int set_number(struct rpost_node_options *options, const struct setting *
 	uint64_t value;
 
 	if (parse_number(setting, text, &value, &cause) < 0)
-		return fail(error, -EINVAL, "%s: %.800s (it may be %s)", about->key, cause.text,
+		return fail(error, -EINVAL, "%s: %.800s (allowed: %s)", about->key, cause.text,
 			    about->allowed);
 	if (value < setting->min || value > setting->max)
 		return fail(error, -EINVAL, "%s cannot be %.80s; choose %s", about->key, text,

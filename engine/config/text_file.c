@@ -99,7 +99,7 @@ int text_file_read(const char *path, size_t size_max, char **text, struct rpost_
 	free(*text);
 	*text = NULL;
 	return fail(error, -EINVAL,
-		    "%.500s holds zero bytes, so it is not text, or is UTF-32, or UTF-16 with no "
+		    "%.500s holds a NUL byte, so it is not text, or is UTF-32, or UTF-16 with no "
 		    "byte-order mark; save it as UTF-8 text",
 		    path);
 }

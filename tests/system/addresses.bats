@@ -128,6 +128,7 @@ answers_at() {
 
 @test "what cannot be an address is refused with the way to write one" {
 	refuses 2 "more than one colon" "in brackets" serve --listen ::1:7000
+	refuses 2 "is a URL" "only HOST:PORT" serve --listen ringpost://127.0.0.1:7000
 	refuses 2 "link-local" "unique local" serve --listen '[fe80::1%lo]:7000'
 	refuses 1 "only link-local" "unique local" ask ringpost://scoped:7000/echo x
 	refuses 1 'cannot resolve the host "unknown"' "spelling" ask ringpost://unknown:7000/echo x
