@@ -323,6 +323,35 @@ is_spared() {
 	doctor 0 "${packet[@]}" --strict
 }
 
+@test "an interface's name is not a device, and its card's address is given" {
+	put sys/class/net/eth1/flags 0x1003
+	ln -s "../../../$card" root/sys/class/net/eth1/device
+	doctor 1 "${dpdk[@]}" --dpdk-device eth1
+	finds FAIL device "eth1 is an interface"
+	says doctor "set dpdk_device to $card" "net_af_packet0,iface=eth1"
+	advises
+}
+
+@test "a capture passes only if a node could make its file" {
+	mkdir folder
+	touch old.pcap
+	ln -s absent dangling.pcap
+	while read -r level path text; do
+		ringpost doctor --capture "$path" >doctor.log || true
+		finds "$level" capture "$text"
+	done <<-'END'
+		ok new.pcap in .
+		ok folder in folder
+		ok folder/new.pcap in folder
+		FAIL old.pcap exists
+		FAIL dangling.pcap exists
+		FAIL absent/new.pcap No such file
+		FAIL absent/ No such file
+		FAIL old.pcap/new.pcap Not a directory
+	END
+	[[ ! -e new.pcap && -z $(ls folder) ]]
+}
+
 @test "a name stays text, in the terminal and in a command" {
 	local name=$'a\'$(b);`c`\e\xff*'
 	put "sys/class/net/$name/flags" 0x1002

@@ -1,8 +1,10 @@
 /* `ringpost doctor`: works out what the settings need, runs every check and sums them up. */
 #include <errno.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "checks.h"
@@ -37,6 +39,26 @@ static void check_settings(const struct rpost_node_options *options)
 			options->driver ? options->driver : "auto",
 			options->dpdk_device ? " on " : "",
 			options->dpdk_device ? options->dpdk_device : "");
+}
+
+/* A node makes a new file: the one that is named, or one in the folder that is. */
+static void check_capture(const char *path)
+{
+	struct line copy = line_of("%s", path);
+	struct stat found;
+	bool is_folder = stat(path, &found) == 0 && S_ISDIR(found.st_mode);
+	const char *folder = is_folder || path[strlen(path) - 1] == '/' ? path : dirname(copy.text);
+
+	if (!is_folder && lstat(path, &found) == 0) {
+		finding(LEVEL_FAIL, "capture", "%s exists, and is never overwritten", path);
+		advice("Move it, or set capture to a folder to get a new file each time.");
+	} else if (access(line_of("%s/", folder).text, W_OK | X_OK) < 0) {
+		finding(LEVEL_FAIL, "capture", "no file can be made in %s (%s)", folder,
+			strerror(errno));
+		advice("Set capture to a path in a folder that exists and may be written.");
+	} else {
+		finding(LEVEL_OK, "capture", "a file can be made in %s", folder);
+	}
 }
 
 static uint32_t default_mtu(void)
@@ -94,6 +116,8 @@ int command_doctor(const struct request *request)
 			root);
 	/* First, as a flag's path is relative to the folder that the doctor was started in. */
 	check_settings(&request->options);
+	if (request->options.capture && !request->root)
+		check_capture(request->options.capture);
 	if (chdir(root) < 0)
 		return report(EXIT_FAILED, "cannot enter %.300s: %s", root, strerror(errno));
 	struct needs needs = find_needs(request);

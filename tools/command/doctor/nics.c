@@ -115,11 +115,28 @@ static void check_kind(const struct kind *kind, const char *device)
 	}
 }
 
+static void refuse_interface(const char *name)
+{
+	struct line card = machine_link("/sys/class/net/%s/device", name);
+	char address[32];
+
+	finding(LEVEL_FAIL, "device", "%s is an interface of the kernel's, and not a DPDK device",
+		name);
+	if (pci_parse_address(card.text, address))
+		advice("To take its card from the kernel, set dpdk_device to %s.", address);
+	advice("To leave it with the kernel, set dpdk_device to net_af_packet0,iface=%s.", name);
+}
+
 void check_virtual_device(const struct needs *needs)
 {
 	const char *device = needs->dpdk ? needs->options->dpdk_device : NULL;
 
-	for (size_t i = 0; device && i < sizeof(kinds) / sizeof(kinds[0]); i++)
+	if (!device)
+		return;
+	if (strncmp(device, "net_", strlen("net_")) != 0 &&
+	    machine_has("/sys/class/net/%s/flags", device))
+		refuse_interface(device);
+	for (size_t i = 0; i < sizeof(kinds) / sizeof(kinds[0]); i++)
 		if (strncmp(device, kinds[i].name, strlen(kinds[i].name)) == 0)
 			check_kind(&kinds[i], device);
 }
