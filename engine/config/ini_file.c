@@ -114,7 +114,7 @@ static int set_path(struct reader *reader, const struct setting *setting, const 
 			"%s starts with %c, which only a shell expands; write the whole path, or "
 			"put ./ before it",
 			setting->about.key, value[0]);
-	if (value[0] == '/' || value[0] == '\0')
+	if (value[0] == '/' || value[0] == '\0' || options_is_switch_word(value))
 		return options_set(reader->options, setting, value, error);
 	if ((length == 0 || reader->path[0] != '/') && !getcwd(here, sizeof(here)))
 		return fail(

@@ -85,6 +85,16 @@ static int find_choice(const struct setting *setting, const char *text, struct r
 		    text, setting->about.allowed);
 }
 
+bool options_is_switch_word(const char *text)
+{
+	static const char *const words[] = { "none", "off", "on", "no", "yes", "false", "true" };
+
+	for (size_t i = 0; i < count_of(words); i++)
+		if (strcasecmp(text, words[i]) == 0)
+			return true;
+	return false;
+}
+
 static int check_string(const struct setting *setting, const char *text, struct rpost_error *error)
 {
 	const char *key = setting->about.key;
@@ -98,6 +108,12 @@ static int check_string(const struct setting *setting, const char *text, struct 
 	/* An unset shell variable must not pass for "no key". */
 	if (setting->form == FORM_PATH && !*text)
 		return fail(error, -EINVAL, "%s is empty; give a path, or leave it out", key);
+	/* "capture = off" must not write every message to a file of that name. */
+	if (setting->form == FORM_PATH && options_is_switch_word(text))
+		return fail(error, -EINVAL,
+			    "%s is a path, and not a switch; leave it out to have none, or write "
+			    "./%s for a file of that name",
+			    key, text);
 	if (setting->check && setting->check(text, &cause) < 0)
 		return fail(error, -EINVAL, "%s: %.900s", key, cause.text);
 	return 0;

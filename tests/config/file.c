@@ -125,6 +125,8 @@ Test(file, a_mistake_is_told_with_its_line_and_what_is_allowed)
 		{ "key_file = # none\n", "my.ini:1: key_file has no value", "remove the line" },
 		{ "key_file = ''\n", "my.ini:1: key_file is empty", "give a path" },
 		{ "key_file = ~/a.key", "my.ini:1:", "only a shell expands" },
+		{ "capture = Off", "my.ini:1: capture is a path", "leave it out" },
+		{ "key_file = none", "my.ini:1: key_file is a path", "./none" },
 		{ "name = worker #1", "my.ini:1: \"#1\" could be a comment", "in quotes" },
 		{ "name = a; b", "my.ini:1: \"; b\" could be a comment", "in quotes" },
 		{ "name = \"a\nb\"", "my.ini:1:", "closing quote" },

@@ -47,6 +47,16 @@ serve_with() {
 	refuses 2 "key_file is empty" "give a path" serve --listen 127.0.0.1:0 --key-file ""
 }
 
+@test "a path is not taken for a switch, nor a switch for a path" {
+	refuses 2 "capture is a path" "./off" serve --listen 127.0.0.1:0 --capture off
+	[[ ! -e off ]]
+	ringpost keygen off
+	echo "key_file = ./off" >node.ini
+	serve --key-file ./off
+	answers --config node.ini
+	stop server
+}
+
 @test "each setting of the manual is a flag, with its default in the help" {
 	ringpost --help | tr -s ' \n' ' ' >help
 	# shellcheck disable=SC2016 # The backquotes are Markdown's.
