@@ -1,3 +1,7 @@
+bats = find_program('bats', required: get_option('tests'))
+bats_flags = ['--tap', '--timing', '--print-output-on-failure']
+bats_env = {'RINGPOST_BUILD': meson.project_build_root()}
+
 subdir('unit')
 subdir('drivers')
 subdir('lifecycle/model')

@@ -16,8 +16,8 @@ if bats.found()
     test(
       'bench-' + name,
       bats,
-      args: ['--tap', '--timing', '--print-output-on-failure', files(name + '.bats')],
-      env: {'RINGPOST_BUILD': meson.project_build_root()},
+      args: [bats_flags, files(name + '.bats')],
+      env: bats_env,
       depends: [ringpost_bench, wrong_echo] + bench_baselines,
       suite: 'system',
       # A row's two sides spin, each pinned to a CPU.

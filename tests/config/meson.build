@@ -16,8 +16,8 @@ if bats.found()
     test(
       name,
       bats,
-      args: ['--tap', '--timing', '--print-output-on-failure', files(name + '.bats')],
-      env: {'RINGPOST_BUILD': meson.project_build_root()},
+      args: [bats_flags, files(name + '.bats')],
+      env: bats_env,
       suite: 'system',
       timeout: 600,
     )

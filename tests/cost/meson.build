@@ -13,12 +13,9 @@ is_comparable = (
 test(
   'cost',
   bats,
-  args: ['--tap', '--timing', '--print-output-on-failure', files('cost.bats')],
+  args: [bats_flags, files('cost.bats')],
   depends: executable('cost', 'cost.c', include_directories: behaviour_includes, dependencies: ringpost),
-  env: {
-    'RINGPOST_BUILD': meson.project_build_root(),
-    'COST_IS_COMPARABLE': is_comparable ? 'yes' : '',
-  },
+  env: bats_env + {'COST_IS_COMPARABLE': is_comparable ? 'yes' : ''},
   suite: 'sim',
   timeout: 300,
 )

@@ -13,13 +13,12 @@ test(
   timeout: 300,
 )
 
-bats = find_program('bats', required: get_option('tests'))
 if bats.found()
   test(
     'event-loops',
     bats,
-    args: ['--tap', '--timing', '--print-output-on-failure', files('examples.bats')],
-    env: {'RINGPOST_BUILD': meson.project_build_root()},
+    args: [bats_flags, files('examples.bats')],
+    env: bats_env,
     suite: 'system',
     timeout: 300,
   )

@@ -32,7 +32,7 @@ if bats.found() and 'cpp' in gateway_languages
   test(
     'gateway-types',
     bats,
-    args: ['--tap', '--timing', '--print-output-on-failure', files('types.bats')],
+    args: [bats_flags, files('types.bats')],
     env: {'CC': ' '.join(cc.cmd_array()), 'CXX': ' '.join(meson.get_compiler('cpp').cmd_array())},
     suite: 'behaviour',
     timeout: 600,

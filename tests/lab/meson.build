@@ -1,4 +1,3 @@
-# `bats` comes from tests/system.
 if bats.found()
   # Each test of these files has hosts of its own and mostly waits, so they run side by side.
   side_by_side = ['--jobs', '12', '--no-parallelize-across-files']
@@ -13,8 +12,8 @@ if bats.found()
     test(
       'lab-' + name,
       bats,
-      args: ['--tap', '--timing', '--print-output-on-failure', flags, files(name + '.bats')],
-      env: {'RINGPOST_BUILD': meson.project_build_root()},
+      args: [bats_flags, flags, files(name + '.bats')],
+      env: bats_env,
       suite: 'lab',
       priority: name == 'guest' ? 10 : 0,
       timeout: 600,

@@ -25,15 +25,14 @@ test(
 )
 
 executable('scene', 'scene.c', dependencies: ringpost_internals)
-bats = find_program('bats', required: get_option('tests'))
 
 if bats.found()
   foreach name : ['stats', 'top']
     test(
       name,
       bats,
-      args: ['--tap', '--timing', '--print-output-on-failure', files(name + '.bats')],
-      env: {'RINGPOST_BUILD': meson.project_build_root()},
+      args: [bats_flags, files(name + '.bats')],
+      env: bats_env,
       suite: 'system',
       timeout: 600,
     )

@@ -8,8 +8,8 @@ if bats.found() and get_option('b_sanitize') == 'none'
     test(
       'package-' + name,
       bats,
-      args: ['--tap', '--timing', '--print-output-on-failure', files(name + '.bats')],
-      env: {'RINGPOST_BUILD': meson.project_build_root()},
+      args: [bats_flags, files(name + '.bats')],
+      env: bats_env,
       depends: settings_program,
       suite: 'package',
       priority: name in ['arm64', 'tarball', 'wrap'] ? 10 : 0,

@@ -8,8 +8,8 @@ if bats.found()
   test(
     'wire',
     bats,
-    args: ['--tap', '--timing', '--print-output-on-failure', files('wire.bats')],
-    env: {'RINGPOST_BUILD': meson.project_build_root()},
+    args: [bats_flags, files('wire.bats')],
+    env: bats_env,
     suite: 'system',
     timeout: 600,
   )
