@@ -16,7 +16,8 @@
  *
  * A struct that begins with `struct_size` starts from its _INIT macro, and a field left at zero has
  * its default. Such structs, and those that only the library makes, may gain fields at their end.
- * No other struct changes.
+ * No other struct changes. Enums may gain values, and calls and results further errors, so take an
+ * unknown negative status as a failure.
  *
  * Include this file, and not its parts. ringpost_gateway.h, ringpost_frames.h, ringpost_stats.h and
  * ringpost_sim.h add typed calls, raw Ethernet frames, monitoring and the simulator.

@@ -54,9 +54,9 @@ uint64_t rpost_sim_random(struct rpost_sim *sim, uint64_t bound);
 /* ---- Nodes ---- */
 
 /* As rpost_node_open(), on a network card with up to 256 `queues`; 0 means 32. Any numeric address
- * is free to listen on, and any CPU to name. `driver`, `shm`, `memory` and `idle` have no effect.
- * rpost_node_close() ends the node in good order, while the others run on. -EINVAL, -EADDRINUSE,
- * -ENOMEM, -EDEADLK. */
+ * is free to listen on, and any CPU to name. `driver`, `shm`, `memory`, `idle`, `capture` and
+ * `stats` have no effect. rpost_node_close() ends the node in good order, while the others run on.
+ * -EINVAL, -EADDRINUSE, -ENOMEM, -EDEADLK. */
 int rpost_sim_add_node(struct rpost_sim *sim, const struct rpost_node_options *options,
 		       uint32_t queues, struct rpost_node **node, struct rpost_error *error);
 

@@ -39,7 +39,7 @@ enum rpost_core_role {
 
 /* A run is the time from a core's clock read to its next, in which callbacks ran: most often a
  * turn. So it covers a batch of messages, and any time for which the thread was kept off its CPU.
- */
+ * Late replies and captured packets are counted only for the node, and are 0 here. */
 struct rpost_core_stats {
 	const struct rpost_counters *counters;	    /* its share */
 	const struct rpost_endpoint_stats *running; /* in a callback now, or NULL */
@@ -96,7 +96,7 @@ struct rpost_link_stats {
 /* Its time and memory grow with the number of endpoints. -ENOMEM. */
 int rpost_stats_take(const struct rpost_node *node, struct rpost_stats **stats);
 
-/* Blocks on /proc. Gives the first of a list, in order of pid: one for each node that is open in
+/* Searches /proc. Gives the first of a list, in order of pid: one for each node that is open in
  * process `pid`, or with 0 in any process that the caller may look into. `name`, unless NULL, keeps
  * the nodes of that name. With none it stores NULL and returns 0. -ESRCH and -EACCES for a `pid`;
  * -EPROTO if the only ones found are of a release that this one cannot read; -ENOMEM. */
