@@ -50,7 +50,8 @@ void variable_set(const char *name, const void *bytes, size_t size)
 {
 	struct variable *variable = variable_named(name);
 
-	(void)snprintf(variable->name, NAME_SIZE, "%s", name);
+	if (snprintf(variable->name, NAME_SIZE, "%s", name) >= NAME_SIZE)
+		give_up("the name of $%s is too long", name);
 	variable->value.size = 0;
 	bytes_append(&variable->value, bytes, size);
 }
