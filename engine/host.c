@@ -97,8 +97,8 @@ static int read_host_port(const char *text, size_t size, struct host_port *parse
 			    shown, text);
 	if (memmem(text, size, "://", strlen("://")))
 		return fail(error, -EINVAL,
-			    "\"%.*s\" is a URL; write only HOST:PORT, such as 127.0.0.1:7000", shown,
-			    text);
+			    "\"%.*s\" is a URL; write only HOST:PORT, such as 127.0.0.1:7000",
+			    shown, text);
 	memcpy(parsed->host, text, (size_t)(colon - text));
 	if (text[0] != '[' && strchr(parsed->host, ':'))
 		return fail(

@@ -22,27 +22,27 @@ static int check_duration(const char *key, uint64_t duration_ns, struct rpost_er
 		    duration_ns);
 }
 
-int rpost_sim_open(const struct rpost_sim_options *options, struct rpost_sim **opened,
+int rpost_sim_open(const struct rpost_sim_options *options, struct rpost_sim **sim,
 		   struct rpost_error *error)
 {
 	struct rpost_sim_options whole;
 	int status = sized_copy(&whole, sizeof(whole), options, "RPOST_SIM_OPTIONS_INIT", error);
 
-	*opened = NULL;
+	*sim = NULL;
 	if (status < 0 || (status = check_duration("patience", whole.patience_ns, error)) < 0)
 		return status;
-	struct rpost_sim *sim = calloc(1, sizeof(*sim));
+	struct rpost_sim *made = calloc(1, sizeof(*made));
 	struct sim_random seeds = { whole.seed };
 
-	if (!sim)
+	if (!made)
 		return fail(error, -ENOMEM, "there is no memory for a simulation");
-	sim->network = sim_network_open(sim_random_next(&seeds));
-	sim->random.state = sim_random_next(&seeds);
-	sim->users_random.state = sim_random_next(&seeds);
-	sim->patience_ns = whole.patience_ns ? whole.patience_ns : PATIENCE_DEFAULT_NS;
-	list_init(&sim->nodes);
-	sim_network_set_tap(sim->network, tap_note, sim);
-	*opened = sim;
+	made->network = sim_network_open(sim_random_next(&seeds));
+	made->random.state = sim_random_next(&seeds);
+	made->users_random.state = sim_random_next(&seeds);
+	made->patience_ns = whole.patience_ns ? whole.patience_ns : PATIENCE_DEFAULT_NS;
+	list_init(&made->nodes);
+	sim_network_set_tap(made->network, tap_note, made);
+	*sim = made;
 	return 0;
 }
 

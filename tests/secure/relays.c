@@ -70,7 +70,7 @@ static void forge_reset(bool is_for_client)
 {
 	const struct recorded welcome = scene_find(PACKET_WELCOME, 0);
 	struct recorded reset = { .size = sizeof(struct notice),
-				  .notice = { PACKET_RESET, WIRE_VERSION } };
+				  .notice = { .kind = PACKET_RESET, .version = WIRE_VERSION } };
 
 	reset.notice.from_id = is_for_client ? welcome.notice.from_id : welcome.notice.to_id;
 	send_as(reset, is_for_client ? &welcome.from : &welcome.to,
