@@ -16,6 +16,10 @@ foreach name : ['dpdk', 'man', 'pcap', 'programs', 'tests']
 endforeach
 
 cc = meson.get_compiler('c')
+# Intel's Skylake family decodes anew each jump that touches a 32-byte boundary (local-batch,
+# shm-tell). One spelling is gcc's and the other clang's, and other architectures have neither.
+add_project_arguments(cc.first_supported_argument('-Wa,-mbranches-within-32B-boundaries',
+                                                  '-mbranches-within-32B-boundaries'), language: 'c')
 threads = dependency('threads')
 liburing = dependency('liburing', version: '>= 2.3')
 libsodium = dependency('libsodium')
