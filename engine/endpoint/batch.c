@@ -53,7 +53,7 @@ static size_t run_in_channel(void *target, const struct rpost_batch_item items[]
 	}
 	if (taken == 0)
 		return 0;
-	store_relaxed(&spsc->tail, tail + (uint64_t)(at - first));
+	spsc_claim_to(spsc, tail + (uint64_t)(at - first));
 	channel_publish(channel,
 			(struct record){ (uint64_t *)(void *)first, 8 + pad8(items->size) },
 			mark_make(items->type, items->size, 0));

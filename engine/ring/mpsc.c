@@ -54,7 +54,7 @@ uint64_t mpsc_trim(struct mpsc *mpsc)
 		}
 		ring->head += size;
 		/* They are zero already, and a wipe would bring the pages back. */
-		ring->wiped = ring->head;
+		ring->released_own = ring->head;
 		waiters |= ring_release(ring);
 	}
 	return waiters;

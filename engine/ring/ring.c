@@ -7,7 +7,7 @@
 
 static void plan_release(struct ring *ring)
 {
-	ring->wiped = ring->head;
+	ring->released_own = ring->head;
 	/* At most an eighth is held back, so an empty ring still takes the largest record. */
 	ring->release_at = ring->head + MIN(ring->capacity / 8, RELEASE_BYTES_MAX);
 }
@@ -37,25 +37,31 @@ uint32_t ring_capacity_for(uint32_t bytes)
 	return 1U << (32 - __builtin_clz(bytes - 1));
 }
 
-uint64_t ring_release(struct ring *ring)
+static void wipe(const struct ring *ring)
 {
-	uint64_t released = ring->wiped;
-	size_t start = released & (ring->capacity - 1);
-	size_t size = ring->head - released;
+	size_t start = ring->released_own & (ring->capacity - 1);
+	size_t size = ring->head - ring->released_own;
 	size_t before_end = MIN(size, ring->capacity - start);
 
 	/* The spare bytes past the end need no wipe: no mark is ever there. */
 	memset(ring->bytes + start, 0, before_end);
 	if (size > before_end)
 		memset(ring->bytes, 0, size - before_end);
+}
+
+uint64_t ring_release(struct ring *ring)
+{
+	if (!ring->has_one_writer)
+		wipe(ring);
 	plan_release(ring);
-	/* At least a release, paired with the writers' loads of `released`. Without it the wipe
-	 * could land on a new record. ring_take_waiters() needs it sequentially consistent. */
+	/* At least a release, paired with the writers' loads of `released`. Without it the wipe,
+	 * or a read, could land on a new record. ring_take_waiters() needs it sequentially
+	 * consistent. */
 	atomic_store(&ring->released, ring->head);
 	return ring_take_waiters(ring);
 }
 
 void ring_release_seldom(struct ring *ring)
 {
-	ring->release_at = ring->wiped + MIN(ring->capacity / 8, STREAM_RELEASE_BYTES_MAX);
+	ring->release_at = ring->released_own + MIN(ring->capacity / 8, STREAM_RELEASE_BYTES_MAX);
 }

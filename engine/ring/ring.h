@@ -1,9 +1,10 @@
 /* A ring of packed records, and its one reader. mpsc.h and spsc.h add the writers.
  *
  * A record starts with a 64-bit mark that is written last and is never zero, so the reader polls
- * the line that holds the data and a hop costs one cache-line transfer. Every byte that writers may
- * use is zero: the reader wipes what it has consumed before it releases it. A record that starts
- * near the end runs on into spare bytes rather than wrapping, so records are always contiguous. */
+ * the line that holds the data and a hop costs one cache-line transfer. The place of the next mark
+ * is always zero. A single writer sees to that itself. Of many, one could already be writing there,
+ * so their reader wipes what it has consumed before it releases it. A record that starts near the
+ * end runs on into spare bytes rather than wrapping, so records are always contiguous. */
 #pragma once
 
 #include "arena.h"
@@ -26,10 +27,11 @@ struct ring {
 	alignas(CACHE_LINE) uint8_t *bytes;
 	struct arena *arena;
 	uint64_t head;
-	uint64_t wiped; /* its own copy of `released` */
+	uint64_t released_own; /* its copy of `released` */
 	uint64_t release_at;
 	uint64_t stream_end; /* where the writers were when a reader of a stream last looked */
 	uint32_t capacity;
+	bool has_one_writer;
 
 	/* Writers look here only when the ring seems full. */
 	alignas(CACHE_LINE) _Atomic uint64_t released;

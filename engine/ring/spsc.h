@@ -17,6 +17,7 @@ static inline int spsc_open(struct spsc *spsc, struct arena *arena, uint32_t cap
 {
 	int status = ring_open(&spsc->ring, arena, capacity);
 
+	spsc->ring.has_one_writer = true;
 	spsc->bytes = spsc->ring.bytes;
 	spsc->mask = capacity - 1;
 	spsc->limit = capacity - 8;
@@ -34,6 +35,15 @@ static inline bool spsc_has_room(const struct spsc *spsc, uint32_t size)
 	return load_relaxed(&spsc->tail) + size <= spsc_limit(spsc);
 }
 
+/* Writer only. Takes all before `tail`, which is within the limit. The first mark of it is still to
+ * be published, and that store's release also shows the reader this zero. So the reader need not
+ * wipe, and take each line for writing, only to lose it again (local-tell, local-batch). */
+HOT_INLINE void spsc_claim_to(struct spsc *spsc, uint64_t tail)
+{
+	store_relaxed((_Atomic uint64_t *)(void *)(spsc->bytes + (tail & spsc->mask)), 0);
+	store_relaxed(&spsc->tail, tail);
+}
+
 /* Writer only. `size` is a multiple of 8, and at most ring_record_max(). */
 HOT_INLINE bool spsc_claim(struct spsc *spsc, uint32_t size, struct record *record)
 {
@@ -44,8 +54,8 @@ HOT_INLINE bool spsc_claim(struct spsc *spsc, uint32_t size, struct record *reco
 		if (tail + size > spsc->limit)
 			return false;
 	}
-	store_relaxed(&spsc->tail, tail + size);
 	*record = (struct record){ (uint64_t *)(void *)(spsc->bytes + (tail & spsc->mask)), size };
+	spsc_claim_to(spsc, tail + size);
 	record_prefetch_next(*record);
 	return true;
 }

@@ -17,29 +17,29 @@ costs() {
 }
 
 @test "a tell through the inbox" {
-	costs tell 137
+	costs tell 138
 }
 
 @test "a tell through a channel" {
-	costs channel-tell 77
+	costs channel-tell 80
 }
 
 @test "a lone tell within a core, and one back" {
-	costs hop 635
+	costs hop 638
 }
 
 @test "a lone ask within a core, with its reply" {
-	costs ask 827
+	costs ask 831
 }
 
 @test "a tell in a stream to another node" {
-	costs remote-tell 167
+	costs remote-tell 169
 }
 
 @test "an ask in a stream to another node, with its reply" {
-	costs remote-ask 453
+	costs remote-ask 458
 }
 
 @test "a packet that carries one ask or reply, built and received" {
-	costs packet 1151
+	costs packet 1161
 }

@@ -17,7 +17,7 @@ uint32_t records_pick_size(struct sim_random *random, uint32_t capacity)
 void records_publish(struct record record, uint32_t number, uint32_t size)
 {
 	if (record.words[0] != 0)
-		cr_assert_fail("record %u was given bytes that were not wiped", number);
+		cr_assert_fail("record %u was given a place whose mark was not zero", number);
 	for (uint32_t i = 1; i < size / 8; i++)
 		record.words[i] = word_for(number, i);
 	record_publish(record, mark_make(number, size, 0));
@@ -50,7 +50,7 @@ bool records_run_past_end(const struct ring *ring, struct record record, uint32_
 
 uint64_t records_end(const struct ring *ring)
 {
-	uint64_t limit = ring->wiped + ring->capacity;
+	uint64_t limit = ring->released_own + ring->capacity;
 	uint64_t position = ring->head;
 
 	while (position < limit) {
