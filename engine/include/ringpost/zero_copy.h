@@ -6,7 +6,8 @@
 
 RPOST_BEGIN_
 
-/* Room for one tell, to write in place. `data` is 8-byte aligned; `words` are private. */
+/* Room for one tell, to write in place. `data` is 8-byte aligned and may hold earlier messages'
+ * bytes, so write all that is committed. `words` are private. */
 struct rpost_draft {
 	void *data;
 	uint64_t words[6];
