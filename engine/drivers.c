@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "appetite.h"
+#include "dpdk/addressing.h"
 #include "error.h"
 #include "frames.h"
 #include "module.h"
@@ -59,12 +60,6 @@ static int open_dpdk(const struct settings *settings, struct device **device,
 {
 	struct device_options options = complete(settings);
 	const struct driver *driver;
-
-	if (!address_is_ipv4(&settings->device.bind))
-		return fail(error, -EAFNOSUPPORT,
-			    "cannot listen on %s: the dpdk driver speaks only IPv4; give listen an "
-			    "IPv4 address, or choose the driver auto",
-			    address_print(&settings->device.bind).text);
 	int status = load_dpdk(&driver, error);
 
 	return status < 0 ? status : driver->open(&options, device, error);
@@ -86,22 +81,55 @@ static void log_choice(const struct rpost_node_options *options)
 	options->on_log(options->context, RPOST_LOG_WARNING, line.text);
 }
 
-int device_open(const struct settings *settings, struct device **device, struct rpost_error *error)
+static const char *driver_name(const struct settings *settings)
 {
-	const char *name = settings->options.driver ? settings->options.driver : "auto";
+	return settings->options.driver ? settings->options.driver : "auto";
+}
 
-	if (strcasecmp(name, "dpdk") == 0)
-		return open_dpdk(settings, device, error);
+/* Refuses options that are for another driver than the chosen one. */
+static int check_choice(const struct settings *settings, struct rpost_error *error)
+{
+	const char *name = driver_name(settings);
+
+	if (strcasecmp(name, "dpdk") == 0) {
+		if (address_is_ipv4(&settings->device.bind))
+			return 0;
+		return fail(error, -EAFNOSUPPORT,
+			    "cannot listen on %s: the dpdk driver speaks only IPv4; give listen an "
+			    "IPv4 address, or choose the driver auto",
+			    address_print(&settings->device.bind).text);
+	}
 	if (settings->options.on_frame)
 		return frames_refuse(name, "on_frame", error);
 	if (settings->options.vlan && settings->options.vlan != RPOST_NONE)
 		return fail(error, -EINVAL,
 			    "vlan is set but the driver is not dpdk; set driver to dpdk, or leave "
-			    "vlan out "
-			    "and listen on the address of a VLAN interface");
-	int status = open_kernel(strcasecmp(name, "uring") == 0 ? &uring_driver : &socket_driver,
-				 settings, device, error);
+			    "vlan out and listen on the address of a VLAN interface");
+	return 0;
+}
 
+int device_check(const struct settings *settings, struct rpost_error *error)
+{
+	int status = check_choice(settings, error);
+
+	if (status < 0 || strcasecmp(driver_name(settings), "dpdk") != 0)
+		return status;
+	if (!settings->device.dpdk_device)
+		return fail(error, -EINVAL, "the dpdk driver needs a device; set dpdk_device");
+	return addressing_check(&settings->device, error);
+}
+
+int device_open(const struct settings *settings, struct device **device, struct rpost_error *error)
+{
+	const char *name = driver_name(settings);
+	int status = check_choice(settings, error);
+
+	if (status < 0)
+		return status;
+	if (strcasecmp(name, "dpdk") == 0)
+		return open_dpdk(settings, device, error);
+	status = open_kernel(strcasecmp(name, "uring") == 0 ? &uring_driver : &socket_driver,
+			     settings, device, error);
 	if (status == 0 && strcasecmp(name, "auto") == 0 && settings->options.on_log)
 		log_choice(&settings->options);
 	return status;

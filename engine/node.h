@@ -148,4 +148,6 @@ void closing_prepare(struct node_core *core);
 void closing_note_stop(struct shard *shard);
 
 /* drivers.c */
+/* Fails as device_open() would for options that disagree, and loads and opens nothing. */
+int device_check(const struct settings *settings, struct rpost_error *error);
 int device_open(const struct settings *settings, struct device **device, struct rpost_error *error);

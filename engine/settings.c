@@ -5,6 +5,7 @@
 
 #include "config/options.h"
 #include "error.h"
+#include "node.h"
 #include "secure/cipher.h"
 #include "sized.h"
 #include "text.h"
@@ -109,5 +110,5 @@ int rpost_node_options_check(const struct rpost_node_options *options, struct rp
 	int status = settings_make(options, &settings, error);
 
 	wipe(&settings.keyring);
-	return status;
+	return status < 0 ? status : device_check(&settings, error);
 }

@@ -5,60 +5,32 @@
 #include <sched.h>
 #include <stdlib.h>
 
+#include "addressing.h"
 #include "error.h"
 #include "queue.h"
 #include "random.h"
 #include "steering.h"
 
-#define PREFIX_LENGTH_DEFAULT 24
 /* The dynamic ports of RFC 6335. */
 #define PICKED_PORT_FIRST 49152
 #define PICKED_PORT_COUNT 16384
 
-struct ip_text {
-	char text[INET_ADDRSTRLEN];
-};
-
 __attribute__((visibility("default"))) extern const struct driver rpost_dpdk_driver;
-
-static struct ip_text ip_print(uint32_t ip)
-{
-	struct ip_text out;
-
-	(void)inet_ntop(AF_INET, &ip, out.text, sizeof(out.text));
-	return out;
-}
 
 static int read_host(const struct device_options *options, struct host *host,
 		     struct rpost_error *error)
 {
-	uint32_t prefix = options->prefix_length ? options->prefix_length : PREFIX_LENGTH_DEFAULT;
+	int status = addressing_check(options, error);
 
-	if (prefix > 32)
-		return fail(error, -EINVAL, "prefix_length is %u; give a number from 1 to 32",
-			    prefix);
+	if (status < 0)
+		return status;
 	*host = (struct host){ .ip = address_ipv4(&options->bind),
-			       .netmask = htonl(UINT32_MAX << (32 - prefix)),
+			       .netmask = addressing_netmask(options),
 			       .gateway = options->gateway,
 			       .vlan = options->vlan };
 	if (host->vlan > VLAN_ID_MAX)
 		return fail(error, -EINVAL, "vlan is %u; give a number from 1 to %d, or none",
 			    host->vlan, VLAN_ID_MAX);
-	if (!host->ip)
-		return fail(
-			error, -EINVAL,
-			"the dpdk driver bypasses the kernel, so it needs an IP address of its "
-			"own; give listen one, such as 10.0.0.2:7000, or 10.0.0.2:0 for any port");
-	if (!host_is_unicast(host, host->ip))
-		return fail(error, -EINVAL,
-			    "%s/%u is not the address of one host; give listen another",
-			    ip_print(host->ip).text, prefix);
-	if (host->gateway && (!host_is_on_subnet(host, host->gateway) ||
-			      host_next_hop(host, host->gateway) != host->gateway))
-		return fail(error, -EINVAL,
-			    "the gateway %s is not another host on the subnet of %s/%u; correct "
-			    "gateway or prefix_length",
-			    ip_print(host->gateway).text, ip_print(host->ip).text, prefix);
 	return 0;
 }
 

@@ -44,7 +44,7 @@ binding=("echo vfio-pci | sudo tee /$pci/$card/driver_override"
 	doctor 1 --driver dpdk
 	finds FAIL settings "set dpdk_device"
 	doctor 1 "${dpdk[@]}" --unset listen
-	finds FAIL settings "set listen"
+	finds FAIL settings "give listen one"
 	doctor 1 --key-file cluster.key
 	finds FAIL settings "cluster.key"
 	ringpost keygen cluster.key
@@ -56,6 +56,25 @@ binding=("echo vfio-pci | sudo tee /$pci/$card/driver_override"
 		advises
 	done
 	refuses 2 '"absent" has no sys and proc' "a copy" doctor --root absent
+}
+
+@test "addresses that the driver would refuse fail" {
+	doctor 1 --vlan 5
+	finds FAIL settings "vlan is set but the driver is not dpdk"
+	doctor 1 "${dpdk[@]}" --listen 0.0.0.0:7000
+	finds FAIL settings "an IP address of its own"
+	doctor 1 "${dpdk[@]}" --listen '[2001:db8::7]:7000'
+	finds FAIL settings "only IPv4"
+	for host in 192.0.2.255 224.0.0.1; do
+		doctor 1 "${dpdk[@]}" --listen "$host:7000"
+		finds FAIL settings "$host/24 is not the address of one host"
+	done
+	for gateway in 192.0.3.1 192.0.2.7 192.0.2.255; do
+		doctor 1 "${dpdk[@]}" --gateway "$gateway"
+		finds FAIL settings "the gateway $gateway is not another host"
+	done
+	doctor 0 "${dpdk[@]}" --vlan 5 --gateway 192.0.3.1 --prefix-length 23
+	doctor 0 "${dpdk[@]}" --gateway 192.0.2.6 --prefix-length 31
 }
 
 @test "what a container hides is a note" {

@@ -30,10 +30,6 @@ static void check_settings(const struct rpost_node_options *options)
 
 	if (rpost_node_options_check(options, &error) < 0)
 		finding(LEVEL_FAIL, "settings", "%s", error.text);
-	else if (has_driver(options, "dpdk") && !options->dpdk_device)
-		finding(LEVEL_FAIL, "settings", "the dpdk driver needs a device; set dpdk_device");
-	else if (has_driver(options, "dpdk") && !options->listen)
-		finding(LEVEL_FAIL, "settings", "the dpdk driver needs an IP address; set listen");
 	else
 		finding(LEVEL_OK, "settings", "driver %s%s%s",
 			options->driver ? options->driver : "auto",
