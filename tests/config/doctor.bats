@@ -58,6 +58,17 @@ binding=("echo vfio-pci | sudo tee /$pci/$card/driver_override"
 	refuses 2 '"absent" has no sys and proc' "a copy" doctor --root absent
 }
 
+@test "a key file that others can read is a warning, which its command mends" {
+	ringpost keygen "our key"
+	chmod 640 "our key"
+	doctor 0 --key-file "our key"
+	doctor 1 --key-file "our key" --strict
+	finds warn key "(mode 0640)"
+	bash commands
+	doctor 0 --key-file "our key" --strict
+	advises
+}
+
 @test "addresses that the driver would refuse fail" {
 	doctor 1 --vlan 5
 	finds FAIL settings "vlan is set but the driver is not dpdk"

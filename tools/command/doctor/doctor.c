@@ -37,6 +37,19 @@ static void check_settings(const struct rpost_node_options *options)
 			options->dpdk_device ? options->dpdk_device : "");
 }
 
+/* The node warns of the same. */
+static void check_key_file(const char *path)
+{
+	struct stat file;
+
+	if (stat(path, &file) < 0 || !S_ISREG(file.st_mode) ||
+	    !(file.st_mode & (S_IRWXG | S_IRWXO)))
+		return;
+	finding(LEVEL_WARN, "key", "other users have access to %s (mode %04o)", path,
+		file.st_mode & ALLPERMS);
+	command("chmod 600 -- %s", shell_word(path).text);
+}
+
 /* A node makes a new file: the one that is named, or one in the folder that is. */
 static void check_capture(const char *path)
 {
@@ -112,6 +125,8 @@ int command_doctor(const struct request *request)
 			root);
 	/* First, as a flag's path is relative to the folder that the doctor was started in. */
 	check_settings(&request->options);
+	if (request->options.key_file)
+		check_key_file(request->options.key_file);
 	if (request->options.capture && !request->root)
 		check_capture(request->options.capture);
 	if (chdir(root) < 0)
