@@ -211,3 +211,16 @@ int check_host_port(const char *text, struct rpost_error *error)
 
 	return read_host_port(text, strlen(text), &parsed, error);
 }
+
+int check_advertised(const char *text, struct rpost_error *error)
+{
+	struct host_port parsed;
+	int status = read_host_port(text, strlen(text), &parsed, error);
+
+	if (status == 0 && !parsed.is_name && address_is_any(&parsed.address))
+		return fail(
+			error, -EINVAL,
+			"no peer can dial %s; write an address or a name that reaches this node",
+			parsed.host);
+	return status;
+}

@@ -30,6 +30,8 @@ int parse_host_port(const char *text, size_t size, bool resolve, struct address 
 		    struct rpost_error *error);
 /* Only the form: a name is not resolved. */
 int check_host_port(const char *text, struct rpost_error *error);
+/* As check_host_port(), and it refuses 0.0.0.0 and [::]. */
+int check_advertised(const char *text, struct rpost_error *error);
 
 int parse_endpoint_address(const char *text, bool resolve, struct endpoint_address *address,
 			   struct rpost_error *error);

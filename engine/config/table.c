@@ -53,7 +53,7 @@ static const struct setting table[] = {
 	  AT(listen), FORM_STRICT, .check = check_host_port },
 	{ { "advertise", "HOST:PORT", "the bound address", "IPv4, [IPv6] or a name, and a port",
 	    "what peers should dial" },
-	  AT(advertise), FORM_STRICT, .check = check_host_port },
+	  AT(advertise), FORM_STRICT, .check = check_advertised },
 	{ { "key_file", "FILE", "none", "a path",
 	    "admit only nodes with this cluster key, and encrypt every packet" },
 	  AT(key_file), .form = FORM_PATH },

@@ -162,6 +162,7 @@ Test(settings, an_advertised_address_must_have_the_right_form)
 		{ "localhost", "is not HOST:PORT" }, { ":7", "is not HOST:PORT" },
 		{ "a/b:7", "is not a host" },	     { "localhost:65536", "wrong port" },
 		{ "::1:7", "in brackets" },	     { "[fe80::1]:7", "link-local" },
+		{ "0.0.0.0:7", "no peer can dial" }, { "[::]:0", "no peer can dial" },
 	};
 
 	options.listen = "127.0.0.1:0";
