@@ -33,11 +33,12 @@ static inline uint32_t addressing_netmask(const struct device_options *options)
 	return htonl(UINT32_MAX << (32 - addressing_prefix(options)));
 }
 
-/* As host_is_unicast(), for an address that is on the subnet. */
-static inline bool addressing_is_one_host(uint32_t ip, uint32_t netmask)
+/* As seen from the port that has `own_ip` and `netmask`. */
+static inline bool addressing_is_one_host(uint32_t ip, uint32_t own_ip, uint32_t netmask)
 {
 	uint32_t first = ntohl(ip) >> 24;
-	bool is_broadcast = (ip | netmask) == UINT32_MAX && ntohl(~netmask) > 1;
+	/* A /31 or /32 has no broadcast address (RFC 3021). */
+	bool is_broadcast = ip == (own_ip | ~netmask) && ntohl(~netmask) > 1;
 
 	return first != 0 && first < 224 && !is_broadcast;
 }
@@ -59,12 +60,12 @@ static inline int addressing_check(const struct device_options *options, struct 
 			error, -EINVAL,
 			"the dpdk driver bypasses the kernel, so it needs an IP address of its "
 			"own; give listen one, such as 10.0.0.2:7000, or 10.0.0.2:0 for any port");
-	if (!addressing_is_one_host(ip, netmask))
+	if (!addressing_is_one_host(ip, ip, netmask))
 		return fail(error, -EINVAL,
 			    "%s/%u is not the address of one host; give listen another",
 			    ip_print(ip).text, prefix);
 	if (gateway && (gateway == ip || ((gateway ^ ip) & netmask) != 0 ||
-			!addressing_is_one_host(gateway, netmask)))
+			!addressing_is_one_host(gateway, ip, netmask)))
 		return fail(error, -EINVAL,
 			    "the gateway %s is not another host on the subnet of %s/%u; correct "
 			    "gateway or prefix_length",

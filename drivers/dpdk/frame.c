@@ -6,6 +6,7 @@
 #include <netinet/ip.h>
 #include <netinet/ip_icmp.h>
 
+#include "addressing.h"
 #include "checksum.h"
 #include "ringpost_frames.h"
 
@@ -21,11 +22,7 @@ static const struct mac broadcast = { { 0xff, 0xff, 0xff, 0xff, 0xff, 0xff } };
 
 bool host_is_unicast(const struct host *host, uint32_t ip)
 {
-	uint32_t first = ntohl(ip) >> 24;
-	/* A /31 or /32 has no broadcast address (RFC 3021). */
-	bool is_broadcast = ip == (host->ip | ~host->netmask) && ntohl(~host->netmask) > 1;
-
-	return first != 0 && first < 224 && !is_broadcast;
+	return addressing_is_one_host(ip, host->ip, host->netmask);
 }
 
 uint32_t host_next_hop(const struct host *host, uint32_t ip)
