@@ -121,10 +121,11 @@ static int serve(struct rpost_node *node, const sigset_t *signals, const char *k
 	await_stop(node, signals, key_file);
 	rpost_node_shutdown(node);
 	printer_drain(printer);
-	/* The endpoints have no on_stop, so this can only be a peer that does not acknowledge. */
+	/* The endpoints have no on_stop, so this can only be the linger time. */
 	if (rpost_node_wait(node) < 0)
 		report_log(NULL, RPOST_LOG_WARNING,
-			   "a peer had not taken all its replies when the linger time ended");
+			   "the linger time ended before the node had drained, so a peer may "
+			   "lack replies");
 	show_totals(node, key_file);
 	/* The writer is stuck in write() and still owns its buffers, so nothing can be freed. */
 	if (!await_stdout(printer, signals))
