@@ -56,6 +56,14 @@ has_reloaded() {
 	refuses 2 "over 16 KiB" "ringpost keygen" ask "$node/echo" x --key-file /dev/zero
 }
 
+@test "a key on stdin is not also sent as the message" {
+	ringpost keygen key
+	serve --key-file key
+	refuses 2 "stdin is the key file" "give TEXT" ask "$node/echo" --key-file /dev/stdin <key
+	refuses 2 "stdin is the key file" "give TEXT" tell "$node/print" --key-file /dev/stdin < <(cat key)
+	[[ $(ringpost ask "$node/echo" hello --key-file /dev/stdin <key) == hello ]]
+}
+
 @test "SIGHUP changes a running server's keys, and a bad file leaves them" {
 	ringpost keygen old
 	ringpost keygen new

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "commands.h"
 #include "node_flags.h"
@@ -227,11 +229,23 @@ static int converse(struct rpost_node *node, const struct request *request,
 	return outcome;
 }
 
+static bool is_stdin(const char *path)
+{
+	struct stat named, input;
+
+	return path && stat(path, &named) == 0 && fstat(STDIN_FILENO, &input) == 0 &&
+	       named.st_dev == input.st_dev && named.st_ino == input.st_ino;
+}
+
 static int run_client(const struct request *request, int (*talk)(struct client *client))
 {
 	struct rpost_node_options options = request->options;
 	struct rpost_node *node;
 
+	if (!request->text && is_stdin(options.key_file))
+		return report(EXIT_USAGE,
+			      "stdin is the key file, and would be sent as the message; "
+			      "give TEXT, or another stdin");
 	if (!options.linger_ns)
 		options.linger_ns = LINGER_NS;
 	int outcome = node_flags_open(&options, &node);
